@@ -1,0 +1,27 @@
+"""Exact frames and their times, from video files, folders of frames and TIFF stacks."""
+
+from napari_pupil.video.base import FrameRateNeededError, UnreadableFrameError, Video
+from napari_pupil.video.files import (
+    IMAGE_SUFFIXES,
+    TIFF_SUFFIXES,
+    VIDEO_SUFFIXES,
+    fingerprint,
+    list_images,
+)
+from napari_pupil.video.images import read_image
+from napari_pupil.video.opening import open_video
+from napari_pupil.video.tiff import is_tiff_stack
+
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "TIFF_SUFFIXES",
+    "VIDEO_SUFFIXES",
+    "FrameRateNeededError",
+    "UnreadableFrameError",
+    "Video",
+    "fingerprint",
+    "is_tiff_stack",
+    "list_images",
+    "open_video",
+    "read_image",
+]

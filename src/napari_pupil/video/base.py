@@ -1,0 +1,116 @@
+"""What every kind of recording offers."""
+
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator
+from pathlib import Path
+from typing import Self, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.errors import PupilError
+
+Picture = NDArray[np.uint8]
+Shape = tuple[int, int]
+
+
+class UnreadableFrameError(PupilError):
+    """One frame cannot be decoded. The others may well be fine."""
+
+
+class FrameRateNeededError(PupilError):
+    """The recording does not say how fast it was taken."""
+
+
+class Video(ABC):
+    """A recording whose frames are read on demand, from any thread.
+
+    ``video[i]`` is a new RGB array of shape ``(*video.shape, 3)``. It raises
+    `UnreadableFrameError` for a damaged frame, and so does iteration; `scan` does not.
+
+    Attributes
+    ----------
+    path
+        The file or folder.
+    times
+        Each frame's time in seconds, strictly increasing.
+    shape
+        Height and width of the frames as delivered: upright, with square pixels.
+    lost_frames
+        How many frames the file promises beyond its last one. 0 if none, or if unknown.
+    notes
+        One-line messages about the recording that the user should see.
+    """
+
+    path: Path
+    times: NDArray[np.float64]
+    shape: Shape
+    lost_frames: int = 0
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __getitem__(self, index: SupportsIndex) -> Picture:
+        index = operator.index(index)
+        if not -len(self) <= index < len(self):
+            raise IndexError(f"{self.path.name} has {len(self)} frames and no frame {index}")
+        index %= len(self)
+        picture = self._read(index)
+        if picture is None:
+            raise UnreadableFrameError(f"{self.path.name}: frame {index} cannot be read")
+        return picture
+
+    def __iter__(self) -> Iterator[Picture]:
+        return (self[index] for index in range(len(self)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def scan(
+        self, start: int = 0, stop: int | None = None, shape: Shape | None = None
+    ) -> Generator[Picture | None, None, None]:
+        """Yield frames in order, as fast as possible, with None for an unreadable one.
+
+        A scan has its own file handle, which it holds until it ends or is closed. Its pixels
+        do not depend on where it starts.
+
+        Parameters
+        ----------
+        start, stop
+            The range of frames, as in a slice.
+        shape
+            Height and width to scale the frames to. By default, the video's own.
+        """
+        height, width = self.shape if shape is None else shape
+        if height < 1 or width < 1:
+            raise ValueError(f"frames cannot be scaled to {shape}")
+        return self._scan(range(len(self))[start:stop], (int(height), int(width)))
+
+    @abstractmethod
+    def close(self) -> None:
+        """Release the file and the cached frames. A later read opens the file again."""
+
+    @abstractmethod
+    def _read(self, index: int) -> Picture | None: ...
+
+    @abstractmethod
+    def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]: ...
+
+
+def with_aspect_ratio(shape: Shape, aspect_ratio: float | None) -> Shape:
+    """Keep the height, and change the width to give the ratio, if there is one."""
+    height, width = shape
+    return height, width if aspect_ratio is None else max(1, round(height * aspect_ratio))
+
+
+def cut_short_note(path: Path, readable: int, lost: int) -> str:
+    """Tell the user that a file ends early. `lost` is 0 if the count is unknown."""
+    are = "frame is" if readable == 1 else "frames are"
+    loss = f"about {lost} {'is' if lost == 1 else 'are'} lost"
+    loss = loss if lost else "and it does not say how many are lost"
+    return f"{path.name}: the file is cut short: {readable} {are} readable, {loss}"

@@ -1,0 +1,181 @@
+"""Decoding from any frame on, with the same result wherever one starts."""
+
+import math
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from itertools import chain
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video import VideoStream
+
+from napari_pupil.errors import PupilError
+from napari_pupil.video.container import STREAMED, open_container, video_stream
+from napari_pupil.video.files import readable_size
+from napari_pupil.video.order import MAX_REORDER
+from napari_pupil.video.packets import Packets, decode, numbered
+from napari_pupil.video.timeline import Timeline
+
+# These decoders keep quiet about damage unless told to give up on it. The others flag the
+# frame, and would also give up on harmless oddities.
+_STRICT_CODECS = ("hevc", "mjpeg")
+# In other codecs a packet may rightly give no picture.
+_CODECS_WITHOUT_SKIPS = ("h264", "hevc")
+
+
+class Decoder:
+    """Reads a file's frames in order. Not thread-safe: each reader has its own.
+
+    Notes
+    -----
+    A frame is readable if every packet from its keyframe up to its own decodes cleanly, since
+    it may be predicted from any of them. Threads report damage late, so wherever there is some,
+    a new decoder without threads goes over that group of frames again and has the last word.
+    """
+
+    def __init__(self, packets: Packets, timeline: Timeline, threaded: bool = True):
+        self._packets = packets
+        self._timeline = timeline
+        self._threaded = threaded
+        self._container: InputContainer | None = None
+
+    def close(self) -> None:
+        """Release the file. Generators from `frames` must not be used afterwards."""
+        if self._container is not None:
+            self._container.close()
+            self._container = None
+
+    def frames(self, index: int) -> Generator[av.VideoFrame | None, None, None]:
+        """Yield each frame from `index` to the last, or None if it is unreadable."""
+        timeline = self._timeline
+        while index < len(timeline.times):
+            index = yield from self._in_order(timeline.entry[index], index, {})
+            if index == len(timeline.times):
+                return
+            group = timeline.group(index)
+            held: dict[int, av.VideoFrame | None] = {}
+            with closing(Decoder(self._packets, timeline, threaded=False)) as careful:
+                entry = careful._working_entry(group)
+                # If this keyframe is no place to start, the next is unlikely to be one.
+                stop = group.stop if entry == timeline.entry[index] else math.inf
+                index = yield from careful._in_order(entry, index, held, stop)
+            while index < group.stop:
+                yield held.get(index)
+                index += 1
+
+    def _working_entry(self, group: range) -> int:
+        """Go back to a keyframe that decodes by itself: files also flag ones that do not."""
+        entry, back = self._timeline.entry[group.start], 1
+        while group.start > 0 and next(self._outcomes(entry), (0, None))[1] is None:
+            for _ in range(back):
+                group = self._timeline.group(max(group.start - 1, 0))
+            entry, back = self._timeline.entry[group.start], back * 2
+        return entry
+
+    def _in_order(
+        self, entry: int, index: int, held: dict[int, av.VideoFrame | None], stop: float = math.inf
+    ) -> Generator[av.VideoFrame | None, None, int]:
+        """Yield frames from `index` until damage stops it, and return the index reached.
+
+        Sound frames beyond that index are left in `held`.
+        """
+        for shows, frame in self._outcomes(entry):
+            if shows >= index:
+                held[shows] = frame
+            while index in held and index < stop:
+                yield held.pop(index)
+                index += 1
+            if index >= stop or len(held) > 2 * MAX_REORDER:
+                break
+        return index
+
+    def _outcomes(self, entry: int) -> Iterator[tuple[int, av.VideoFrame | None]]:
+        """Yield frame indices and frames in the order of storage, up to the first damage."""
+        timeline = self._timeline
+        first = np.searchsorted(timeline.entry, entry)
+        may_skip = not self._threaded and self._packets.codec not in _CODECS_WITHOUT_SKIPS
+        waiting: dict[int, av.VideoFrame] = {}
+        number = entry
+        for frames, settled in self._decoded(entry, first):
+            waiting.update((frame.pts, frame) for frame in frames if frame.pts is not None)
+            while number < len(timeline.frame) and (number in waiting or number < settled):
+                frame, shows = waiting.pop(number, None), timeline.frame[number]
+                if shows >= first:
+                    if not may_skip if frame is None else frame.is_corrupt:
+                        return
+                    yield int(shows), frame
+                number += 1
+                # Do not wait for packets that show nothing from this keyframe on.
+                while number < len(timeline.frame) and timeline.frame[number] < first:
+                    waiting.pop(number, None)
+                    number += 1
+
+    def _decoded(self, entry: int, first: int) -> Iterator[tuple[list[av.VideoFrame], int]]:
+        """Yield the decoder's output, and the number below which no more of it will come."""
+        stream, source = self._seek(entry)
+        end = entry
+        for number, packet in source:
+            if number != end or (number > entry and self._timeline.broken[number]):
+                break
+            try:
+                frames = decode(stream, packet, number)
+            except av.FFmpegError:
+                # Frames shown before the keyframe lack their references, which harms nothing.
+                if self._threaded or not 0 <= self._timeline.frame[number] < first:
+                    if self._threaded:
+                        return
+                    break
+                frames = []
+            end += 1
+            yield frames, max((frame.pts or 0 for frame in frames), default=0) - 2 * MAX_REORDER
+        else:
+            # An unplugged drive must stop the analysis, not fill it with missing frames.
+            path = self._packets.path
+            if end < len(self._packets) and readable_size(path) < self._packets.position[-1]:
+                raise PupilError(f"{path.name}: the file changed while it was being read")
+        with suppress(av.FFmpegError):
+            yield [frame for frame in decode(stream, None) if (frame.pts or 0) < end], end
+
+    def _seek(self, entry: int) -> tuple[VideoStream, Iterator[tuple[int, av.Packet]]]:
+        """Return the packets from `entry` on. Seeks land roughly, so check and go further back."""
+        packets, back = self._packets, 0
+        by_position = packets.format in STREAMED
+        targets = packets.dts if packets.format in ("avi", "asf") else packets.pts
+        targets = packets.position if by_position else targets
+        while back < entry:
+            stream = self._open()
+            assert self._container is not None
+            target, back = targets[entry - back], max(4 * back, 2)
+            if np.isnan(target):
+                continue
+            with suppress(av.FFmpegError):
+                self._container.seek(
+                    int(target), stream=stream, unsupported_byte_offset=by_position
+                )
+                if found := _from(entry, numbered(stream, packets)):
+                    return stream, found
+        self.close()
+        stream = self._open()
+        return stream, _from(entry, numbered(stream, packets, 0)) or iter(())
+
+    def _open(self) -> VideoStream:
+        if self._container is None:
+            self._container = open_container(self._packets.path)
+            self._stream = video_stream(self._container, self._packets.path)
+            codec = self._stream.codec_context
+            # Slice threads switch off H.264's detection of damage.
+            codec.thread_type = "FRAME"
+            codec.thread_count = 0 if self._threaded else 1
+            if codec.name in _STRICT_CODECS:
+                codec.options = {"err_detect": "explode"}
+        return self._stream
+
+
+def _from(
+    entry: int, source: Iterator[tuple[int, av.Packet]]
+) -> Iterator[tuple[int, av.Packet]] | None:
+    for number, packet in source:
+        if number >= entry:
+            return chain([(number, packet)], source) if number == entry else None
+    return None

@@ -1,0 +1,94 @@
+"""Finding and recognising recordings on disk."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from natsort import natsorted, ns
+
+from napari_pupil.errors import PupilError
+
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".3gp", ".avi", ".mkv", ".webm", ".wmv", ".asf", ".flv", ".mxf"}
+    | {".mpg", ".mpeg", ".vob", ".mts", ".m2ts", ".m2t", ".ts", ".dv"}
+)
+TIFF_SUFFIXES = frozenset({".tif", ".tiff"})
+IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".bmp"}) | TIFF_SUFFIXES
+
+_BLOCKS = 16
+_BLOCK_BYTES = 1 << 16
+
+
+def access_error(path: Path, error: OSError) -> PupilError:
+    """Put the system's refusal to read a path into the user's words."""
+    if isinstance(error, FileNotFoundError):
+        return PupilError(f"{path.name}: no such file or folder")
+    if isinstance(error, PermissionError):
+        return PupilError(f"{path.name}: no permission to read it")
+    return PupilError(f"{path.name}: cannot be read ({error.strerror})")
+
+
+def readable_size(path: Path) -> int:
+    """Return a file's size, or raise `PupilError` if there is nothing to read in it."""
+    try:
+        size = path.stat().st_size
+        # Opening a pipe or a device could wait for ever.
+        if not path.is_file():
+            raise PupilError(f"{path.name}: not an ordinary file")
+        path.open("rb").close()
+    except OSError as error:
+        raise access_error(path, error) from error
+    if size == 0:
+        raise PupilError(f"{path.name}: the file is empty")
+    return size
+
+
+def list_images(folder: str | os.PathLike[str]) -> list[Path]:
+    """List a folder's images in natural order (2 before 10), without hidden files."""
+    folder = Path(folder)
+    try:
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if _is_image(entry)]
+    except OSError as error:
+        raise access_error(folder, error) from error
+    # The first sort settles ties, such as 1.png and 01.png, the same way on every system.
+    paths = [folder / name for name in sorted(names)]
+    return natsorted(paths, key=lambda path: path.stem, alg=ns.IGNORECASE)
+
+
+def _is_image(entry: os.DirEntry[str]) -> bool:
+    name = entry.name.lower()
+    return not name.startswith(".") and name.endswith(tuple(IMAGE_SUFFIXES)) and entry.is_file()
+
+
+def fingerprint(path: str | os.PathLike[str]) -> str:
+    """Hash a recording quickly, from samples of its content and not from where it lies."""
+    path = Path(path)
+    digest = hashlib.sha256()
+    try:
+        if path.is_dir():
+            frames = list_images(path)
+            digest.update(b"/".join(os.fsencode(frame.name) for frame in frames))
+            for index in spread(len(frames), _BLOCKS):
+                digest.update(_sample(frames[index], blocks=3))
+        else:
+            readable_size(path)
+            digest.update(_sample(path, _BLOCKS))
+    except OSError as error:
+        raise access_error(path, error) from error
+    return digest.hexdigest()[:32]
+
+
+def spread(length: int, count: int) -> list[int]:
+    """Pick up to `count` indices evenly, the first and the last among them."""
+    return sorted({step * (length - 1) // (count - 1) for step in range(count)}) if length else []
+
+
+def _sample(path: Path, blocks: int) -> bytes:
+    size = path.stat().st_size
+    parts = [size.to_bytes(8)]
+    with path.open("rb") as file:
+        for offset in spread(max(size - _BLOCK_BYTES, 0) + 1, blocks):
+            file.seek(offset)
+            parts.append(file.read(_BLOCK_BYTES))
+    return b"".join(parts)

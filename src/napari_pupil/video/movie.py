@@ -1,0 +1,135 @@
+"""A video file."""
+
+import threading
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice, takewhile
+from pathlib import Path
+
+import av
+import numpy as np
+
+from napari_pupil.errors import PupilError
+from napari_pupil.video.base import Picture, Shape, Video, cut_short_note, with_aspect_ratio
+from napari_pupil.video.conversion import Converter, is_deep
+from napari_pupil.video.decoder import Decoder
+from napari_pupil.video.depth import SAMPLED_FRAMES, white_level
+from napari_pupil.video.files import spread
+from napari_pupil.video.packets import Packets, list_packets
+from napari_pupil.video.timeline import Timeline, build_timeline
+from napari_pupil.video.truncation import frames_beyond_the_end, is_cut
+
+CACHE_BYTES = 200_000_000
+_MAX_CACHED_FRAMES = 1000
+
+
+class Movie(Video):
+    """Frames from a video file, with those near the last one asked for kept decoded."""
+
+    def __init__(self, path: Path, aspect_ratio: float | None):
+        self.path = path
+        self._packets = packets = list_packets(path)
+        cut = is_cut(packets)
+        self._timeline = timeline = build_timeline(packets, cut)
+        if cut:
+            self._timeline = timeline = _without_broken_end(packets, timeline)
+        self.times = timeline.times
+        self.times.flags.writeable = False
+        self.lost_frames = frames_beyond_the_end(packets, timeline, cut)
+        self.notes = tuple(self._notes(cut))
+
+        first = packets.first_frame
+        self._white = white_level(self._deep_samples() if is_deep(first) else [])
+        self._convert = Converter(first, self._white)
+        height, width = first.height, first.width
+        proportion = width * packets.pixel_aspect / height
+        if self._convert.transposes:
+            height, width, proportion = width, height, 1 / proportion
+        self.shape = with_aspect_ratio((height, width), aspect_ratio or proportion)
+
+        frame_bytes = sum(plane.buffer_size for plane in first.planes)
+        self._capacity = min(max(CACHE_BYTES // frame_bytes, 1), _MAX_CACHED_FRAMES)
+        self._cache: dict[int, av.VideoFrame | None] = {}
+        self._decoder = Decoder(packets, timeline)
+        self._cursor: Generator[av.VideoFrame | None, None, None] | None = None
+        self._next = 0
+        self._lock = threading.Lock()
+
+    def _notes(self, cut: bool) -> Iterator[str]:
+        if cut or self.lost_frames:
+            yield cut_short_note(self.path, len(self) - self._timeline.holes, self.lost_frames)
+        if holes := self._timeline.holes:
+            yield f"{self.path.name}: the file is damaged: about {holes} of its frames are destroyed"
+        if joins := self._timeline.joins:
+            yield (
+                f"{self.path.name}: the file joins {joins + 1} recordings; "
+                "their times run on without a pause"
+            )
+
+    def _deep_samples(self) -> Iterator[np.ndarray]:
+        convert = Converter(self._packets.first_frame)
+        with closing(Decoder(self._packets, self._timeline)) as decoder:
+            for index in spread(len(self), SAMPLED_FRAMES):
+                with closing(decoder.frames(index)) as frames:
+                    if frame := next(frames):
+                        yield convert.rgb(frame, (frame.height, frame.width))
+
+    def close(self) -> None:
+        with self._lock:
+            self._drop_cursor()
+            self._decoder.close()
+            self._cache.clear()
+
+    def _drop_cursor(self) -> None:
+        if self._cursor is not None:
+            self._cursor.close()
+            self._cursor = None
+
+    def _read(self, index: int) -> Picture | None:
+        with self._lock:
+            if index not in self._cache:
+                try:
+                    self._decode_up_to(index)
+                except BaseException:
+                    # A generator that has raised is finished.
+                    self._drop_cursor()
+                    raise
+            frame = self._cache[index]
+            return None if frame is None else self._convert(frame, self.shape)
+
+    def _decode_up_to(self, index: int) -> None:
+        start = self._timeline.group(index).start
+        if self._cursor is None or not start <= self._next <= index:
+            self._drop_cursor()
+            self._cursor, self._next = self._decoder.frames(start), start
+        while self._next <= index:
+            self._cache[self._next] = next(self._cursor)
+            self._next += 1
+            if len(self._cache) > self._capacity:
+                del self._cache[max(self._cache, key=lambda cached: abs(cached - index))]
+
+    def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]:
+        convert = Converter(self._packets.first_frame, self._white)
+        with (
+            closing(Decoder(self._packets, self._timeline)) as decoder,
+            closing(decoder.frames(indices.start)) as frames,
+        ):
+            for frame in islice(frames, len(indices)):
+                yield None if frame is None else convert(frame, shape)
+
+
+def _without_broken_end(packets: Packets, timeline: Timeline) -> Timeline:
+    """End a file that was cut short at the last frame before the one that the cut spoilt."""
+    shown = timeline.frame[timeline.frame >= 0]
+    length = int(shown[-1]) if len(shown) else 0
+    # The container may know that its last packet is partial; otherwise only decoding tells.
+    if not packets.flagged[-1] or timeline.frame[-1] < 0:
+        with closing(Decoder(packets, timeline)) as decoder:
+            length += sum(1 for _ in takewhile(bool, decoder.frames(length)))
+    if length == 0:
+        raise PupilError(f"{packets.path.name}: the file is cut short before its first frame ends")
+    frame = np.where(timeline.frame < length, timeline.frame, -1)
+    return replace(
+        timeline, times=timeline.times[:length], entry=timeline.entry[:length], frame=frame
+    )

@@ -1,0 +1,58 @@
+"""Choosing the reader for a path."""
+
+import os
+from pathlib import Path
+
+from napari_pupil.errors import PupilError
+from napari_pupil.video.base import Video
+from napari_pupil.video.files import TIFF_SUFFIXES, access_error, readable_size
+from napari_pupil.video.folder import FrameFolder
+from napari_pupil.video.movie import Movie
+from napari_pupil.video.tiff import TiffStack
+
+
+def open_video(
+    path: str | os.PathLike[str],
+    *,
+    fps: float | None = None,
+    numbered: bool = False,
+    aspect_ratio: float | None = None,
+) -> Video:
+    """Open a video file, a folder of frames or a TIFF stack.
+
+    Parameters
+    ----------
+    path
+        A local file or folder; never a URL.
+    fps
+        Frames per second. Needed for a folder, and for a TIFF stack that states no frame
+        interval. Video files ignore it.
+    numbered
+        In a folder, take each frame's time as the last number in its name divided by `fps`.
+    aspect_ratio
+        Width over height of the upright picture, in place of what the file says.
+
+    Raises
+    ------
+    FrameRateNeededError
+        If `fps` is needed and not given.
+    PupilError
+        If the path is no readable recording, or a setting is out of range.
+    """
+    # Absolute, because the file is opened again later, perhaps from another working directory.
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (resolve() would rename links)
+    if fps is not None and not 0.001 <= fps <= 100_000:
+        raise PupilError(f"{path.name}: the frame rate must be from 0.001 to 100000, not {fps}")
+    if aspect_ratio is not None and not 0.1 <= aspect_ratio <= 10:
+        raise PupilError(
+            f"{path.name}: the aspect ratio must be from 0.1 to 10, not {aspect_ratio}"
+        )
+    try:
+        if path.is_dir():
+            return FrameFolder(path, fps, numbered, aspect_ratio)
+        readable_size(path)
+        if path.suffix.lower() in TIFF_SUFFIXES:
+            return TiffStack(path, fps, aspect_ratio)
+        return Movie(path, aspect_ratio)
+    except OSError as error:
+        raise access_error(path, error) from error

@@ -1,0 +1,153 @@
+"""Which packets are frames, in what order they are shown, and when."""
+
+import re
+from contextlib import suppress
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.video.container import STREAMED, open_container, video_stream
+from napari_pupil.video.packets import Packets, decode, numbered
+
+# No codec stores a frame further than this from where it is shown.
+MAX_REORDER = 32
+_MAX_PAUSE_S = 60
+_H264_SLICE = re.compile(b"\0\0\1[\x01\x21\x41\x61\x25\x45\x65]")
+_SLICE_HEADER_BYTES = 128
+
+
+def second_fields(packets: Packets) -> NDArray[np.bool_]:
+    """Find the packets that only complete the frame before them.
+
+    Camcorders store the two fields of an interlaced H.264 frame as two packets, each with half
+    a frame's duration.
+    """
+    second = np.zeros(len(packets), dtype=bool)
+    if packets.codec != "h264" or not packets.first_frame.interlaced_frame:
+        return second
+    shown = np.sort(packets.first_shown)
+    steps = np.diff(shown)
+    paired = shown[:-1][steps == 2]
+    if len(paired) > len(steps) / 2:
+        field = np.median(packets.duration[paired])
+    elif packets.format == "mpegts":
+        field = packets.duration[shown].max() / 2
+    else:
+        return second
+    is_field = packets.duration < 1.5 * field
+    # A keyframe always opens a pair, which puts the count right again after damage.
+    opens = packets.key & ~np.roll(packets.key, 1)
+    for number in np.flatnonzero(is_field[1:] & is_field[:-1] & ~opens[1:]) + 1:
+        second[number] = not second[number - 1]
+    return second
+
+
+def clock_restarts(packets: Packets) -> NDArray[np.intp]:
+    """Find the packets at which another recording was joined on."""
+    known = np.flatnonzero(~np.isnan(packets.dts))
+    if packets.format not in STREAMED:
+        return known[:0]
+    jump_s = np.diff(packets.dts[known]) * packets.tick_s
+    after = known[1:]
+    return after[(jump_s < -1) | (jump_s > _MAX_PAUSE_S) | ((jump_s < 0) & packets.key[after])]
+
+
+def showing_order(
+    packets: Packets, is_frame: NDArray[np.bool_], restarts: NDArray[np.intp]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Give each packet a time in ticks, such that sorting by it puts the frames in order.
+
+    Also returns the packets whose place in that order is unknown because of damage.
+    """
+    unplaced = np.zeros(len(packets), dtype=bool)
+    ticks = rank = _joined(packets.pts, is_frame, restarts)
+    if not _is_credible(ticks, packets, is_frame):
+        # The timestamps still say when there is a frame, though not which one.
+        stamps = packets.pts if np.isnan(packets.dts).all() else packets.dts
+        ticks = _joined(_filled(stamps, np.median(packets.duration)), is_frame, restarts)
+        rank = np.arange(len(packets), dtype=float)
+        if packets.reorders or np.any(np.diff(packets.first_shown) < 0):
+            decoded = _decoded_order(packets)
+            rank[:] = np.nan
+            rank[decoded] = np.arange(len(decoded))
+            unplaced = np.isnan(rank) & is_frame
+            # Just before the latest frame so far: right for a B-frame, and near for any other.
+            rank = np.where(np.isnan(rank), np.nan_to_num(np.fmax.accumulate(rank)) - 0.5, rank)
+    frames = np.flatnonzero(is_frame)
+    ticks[frames[np.argsort(rank[frames], kind="stable")]] = _distinct(np.sort(ticks[frames]))
+    return ticks, unplaced
+
+
+def _is_credible(ticks: NDArray, packets: Packets, is_frame: NDArray[np.bool_]) -> bool:
+    # AVI stores no times of showing, and FFmpeg works them out only for the older codecs.
+    if packets.format == "avi" and packets.codec in ("h264", "hevc") and packets.reorders:
+        return False
+    stamps = ticks[is_frame]
+    if np.isnan(stamps).any() or np.any(np.diff(ticks[packets.first_shown]) < 0):
+        return False
+    if packets.format in STREAMED and len(np.unique(stamps)) < len(stamps):
+        return False
+    moved = np.argsort(stamps, kind="stable") - np.arange(len(stamps))
+    return bool(np.abs(moved).max(initial=0) <= MAX_REORDER)
+
+
+def _filled(stamps: NDArray, step: float) -> NDArray[np.float64]:
+    """Replace each missing timestamp by counting on from the last known one."""
+    numbers = np.arange(len(stamps))
+    known = ~np.isnan(stamps)
+    last = np.maximum.accumulate(np.where(known, numbers, known.argmax()))
+    return np.nan_to_num(stamps[last]) + (numbers - last) * step
+
+
+def _joined(stamps: NDArray, is_frame: NDArray[np.bool_], restarts: NDArray) -> NDArray:
+    """Let each joined recording begin one frame after the one before it ends."""
+    ticks, end, step = stamps.copy(), None, 1.0
+    for part, frames in zip(np.split(ticks, restarts), np.split(is_frame, restarts), strict=True):
+        known = np.sort(part[frames & ~np.isnan(part)])
+        if len(known):
+            shift = 0 if end is None else end + step - known[0]
+            part += shift
+            end, step = known[-1] + shift, usual_step(known)
+    return ticks
+
+
+def usual_step(ticks: NDArray) -> float:
+    """Return the usual interval between sorted timestamps."""
+    steps = np.diff(ticks)
+    steps = steps[steps > 0]
+    if not len(steps):
+        return 1.0
+    # The mean undoes rounding, as in 33, 33, 34 ms.
+    median = np.quantile(steps, 0.5, method="lower")
+    return float(steps[np.abs(steps - median) <= median / 4].mean())
+
+
+def _distinct(ticks: NDArray) -> NDArray[np.float64]:
+    """Spread runs of equal sorted timestamps evenly up to the next one."""
+    values, first = np.unique(ticks, return_index=True)
+    end = values[-1] + usual_step(values) * (len(ticks) - first[-1])
+    return np.interp(np.arange(len(ticks)), np.append(first, len(ticks)), np.append(values, end))
+
+
+def _decoded_order(packets: Packets) -> list[int]:
+    """Ask the decoder in which order it shows the packets."""
+    order: list[int | None] = []
+    with open_container(packets.path) as container:
+        stream = video_stream(container, packets.path)
+        stream.codec_context.thread_count = 1
+        stream.codec_context.options = {"skip_loop_filter": "all", "skip_idct": "all", "ec": "0"}
+        for number, packet in numbered(stream, packets, 0):
+            with suppress(av.FFmpegError):
+                stub = _headers_only(packet) if packets.codec == "h264" else packet
+                order += [frame.pts for frame in decode(stream, stub, number)]
+        with suppress(av.FFmpegError):
+            order += [frame.pts for frame in decode(stream, None)]
+    return [number for number in order if number is not None]
+
+
+def _headers_only(packet: av.Packet) -> av.Packet:
+    """Cut off an H.264 picture's data: its order is in the header, and the rest is slow."""
+    data = bytes(packet)
+    found = data.startswith(b"\0\0\0\1") and _H264_SLICE.search(data)
+    return av.Packet(data[: found.end() + _SLICE_HEADER_BYTES]) if found else packet

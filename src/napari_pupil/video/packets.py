@@ -1,0 +1,162 @@
+"""The list of a video's packets, made in one pass over the file."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video import VideoStream
+from numpy.typing import NDArray
+
+from napari_pupil.errors import PupilError
+from napari_pupil.video.container import STREAMED, demux, format_of, open_container, video_stream
+
+Signature = tuple[int | None, int, int | None]
+
+# Enough to meet B-frames and field pairs in a stream that has them.
+_PROBED_FRAMES = 24
+
+
+@dataclass(frozen=True)
+class Packets:
+    """A video stream's packets. Their *numbers* count them in the order they are stored.
+
+    Times are in ticks of `tick_s` seconds. What a file does not state is NaN.
+    """
+
+    path: Path
+    format: str
+    codec: str
+    tick_s: float
+    pixel_aspect: float
+    reorders: bool  # whether the codec may show frames in another order than it stores them
+    numbers: dict[Signature, int]
+    pts: NDArray[np.float64]
+    dts: NDArray[np.float64]
+    duration: NDArray[np.float64]
+    position: NDArray[np.float64]
+    size: NDArray[np.float64]
+    other_bytes: NDArray[np.float64]  # of sound and so on, since the previous packet
+    key: NDArray[np.bool_]
+    trimmed: NDArray[np.bool_]  # hidden by an edit list, but needed for decoding
+    flagged: NDArray[np.bool_]  # the container shows damage in or just before the packet
+    listed: int  # packets in the file's own index (MP4 and AVI), else 0
+    first_frame: av.VideoFrame
+    first_shown: list[int]  # the packets that gave the first few frames, in order of showing
+
+    def __len__(self) -> int:
+        return len(self.pts)
+
+
+def signature(packet: av.Packet, format: str) -> Signature:
+    """Identify a packet by what stays the same however the reader got to it."""
+    if format in STREAMED or format == "avi":
+        # FFmpeg makes up these formats' timestamps from the packets it has read before.
+        return packet.pos, packet.size, zlib.crc32(memoryview(packet)[:64])
+    return packet.pos, packet.size, packet.dts if format == "asf" else packet.pts
+
+
+def decode(stream: VideoStream, packet: av.Packet | None, number: int = 0) -> list[av.VideoFrame]:
+    """Decode a packet, or drain the decoder. Each frame's ``pts`` is its packet's number."""
+    if packet is not None:
+        packet.pts = packet.dts = number
+    return stream.codec_context.decode(packet)
+
+
+def list_packets(path: Path) -> Packets:
+    """Read through a file, decoding only its first few frames."""
+    with open_container(path) as container:
+        stream, format = video_stream(container, path), format_of(container)
+        stream.codec_context.thread_count = 1
+        listed = len(stream.index_entries) if format in ("mov", "avi") else 0
+        avi_index = _avi_index(stream) if format == "avi" else {}
+        rows: list[tuple] = []
+        numbers: dict[Signature, int] = {}
+        first: av.VideoFrame | None = None
+        shown: list[int] = []
+        other_bytes, wanted = 0, stream.index
+
+        def probe(packet: av.Packet | None) -> None:
+            nonlocal first
+            with suppress(av.FFmpegError):
+                for frame in decode(stream, packet, len(rows) - 1):
+                    first = first or frame
+                    if frame.pts is not None:
+                        shown.append(frame.pts)
+
+        for packet in demux(container):
+            if packet.stream_index != wanted:
+                other_bytes += packet.size
+                continue
+            numbers[signature(packet, format)] = len(rows)
+            rows.append(
+                (packet.pts, packet.dts, packet.duration, packet.pos, packet.size, other_bytes)
+                + (packet.is_keyframe, packet.is_discard, packet.is_corrupt)
+            )
+            other_bytes = 0
+            if len(shown) < _PROBED_FRAMES:
+                probe(packet)
+        if len(shown) < _PROBED_FRAMES:
+            probe(None)
+        if first is None or not shown or not stream.time_base:
+            raise PupilError(f"{path.name}: none of the video's frames can be decoded")
+        pts, dts, duration, position, size, other, *flags = np.array(rows, dtype=float).T
+        key, trimmed, flagged = np.array(flags, dtype=bool)
+        if avi_index:
+            # FFmpeg times an AVI by counting the chunks it finds, so damage would shift the rest.
+            ordinal, stated = np.array([avi_index.get(at, (np.nan,) * 2) for at in position]).T
+            flagged[1:] |= np.diff(ordinal) > 1
+            shift = np.fmax.accumulate(np.append(0, stated - dts))[1:]
+            pts, dts = pts + shift, dts + shift
+        return Packets(
+            path=path,
+            format=format,
+            codec=stream.codec_context.name,
+            tick_s=float(stream.time_base),
+            pixel_aspect=float(stream.sample_aspect_ratio or 1),
+            reorders=bool(stream.codec_context.has_b_frames),
+            numbers=numbers,
+            pts=pts,
+            dts=dts,
+            duration=np.nan_to_num(duration),
+            position=position,
+            size=size,
+            other_bytes=other,
+            key=key,
+            trimmed=trimmed,
+            flagged=flagged,
+            listed=listed,
+            first_frame=first,
+            first_shown=shown,
+        )
+
+
+def _avi_index(stream: VideoStream) -> dict[float, tuple[int, int]]:
+    # An entry points at the chunk's 8-byte header, a packet at the data after it.
+    return {e.pos + 8: (i, e.timestamp) for i, e in enumerate(stream.index_entries)}
+
+
+def numbered(
+    stream: VideoStream, packets: Packets, number: int | None = None
+) -> Iterator[tuple[int, av.Packet]]:
+    """Read on from the current position, giving each packet its number.
+
+    `number` is that of the next packet, if known. After a seek it is not, and packets are
+    skipped until one is recognised.
+    """
+    assert isinstance(stream.container, InputContainer)
+    for packet in demux(stream.container):
+        if packet.stream_index != stream.index:
+            continue
+        expected = number is not None and number < len(packets)
+        if not (expected and packets.size[number] == packet.size):
+            # In MPEG files only the first picture to begin in a block has a position.
+            known = packet.pos is not None
+            number = packets.numbers.get(signature(packet, packets.format)) if known else None
+        if number is not None:
+            yield number, packet
+            number += 1

@@ -1,0 +1,134 @@
+"""Telling whether a file ends before it should, and how much is gone."""
+
+import re
+import struct
+from typing import BinaryIO
+
+import numpy as np
+
+from napari_pupil.video.container import open_container, video_stream
+from napari_pupil.video.order import usual_step
+from napari_pupil.video.packets import Packets
+from napari_pupil.video.timeline import Timeline
+
+_WINDOW_BYTES = 1 << 17
+_MATROSKA_SEGMENT = bytes.fromhex("18538067")
+_ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+
+
+def is_cut(packets: Packets) -> bool:
+    """Tell whether the file is shorter than its own structure says.
+
+    Frame counts and durations are not enough: sound files often state too many.
+    """
+    size = packets.path.stat().st_size
+    with packets.path.open("rb") as file:
+        head = file.read(_WINDOW_BYTES)
+        file.seek(max(size - _WINDOW_BYTES, 0))
+        tail = file.read()
+        match packets.format:
+            case "mov":
+                return _ends_inside_box(file, size)
+            case "avi":
+                return _ends_inside_riff(file, size)
+            case "matroska":
+                return _matroska_size(head) > size
+            case "asf":
+                return _asf_properties(head)[0] > size
+            case "mpegts":
+                return not any(tail[-188::-stride][:4] == b"GGGG" for stride in (188, 192))
+            case "mpeg":
+                return _ends_inside_pes(tail)
+    return bool(packets.flagged[-1])
+
+
+def frames_beyond_the_end(packets: Packets, timeline: Timeline, cut: bool) -> int:
+    """Estimate how many frames the file promises after the timeline's last. 0 if it is silent."""
+    times = timeline.times
+    step_s = usual_step(times) if len(times) > 1 else packets.duration[0] * packets.tick_s
+    with open_container(packets.path) as container:
+        stream = video_stream(container, packets.path)
+        if packets.format == "mov":
+            if not cut and packets.listed == len(packets):
+                return 0
+            promised = sum(e.size > 0 and not e.is_discard for e in stream.index_entries)
+            # In proportion, because a frame may take two packets.
+            per_packet = min(1, (len(times) + 16) / max(np.sum(~packets.trimmed), 1))
+            return max(round(promised * per_packet) - len(times), 0)
+        end_s = 0.0
+        if packets.format == "avi" and (cut or packets.listed > len(packets) + timeline.holes):
+            end_s = timeline.start_s + stream.frames * packets.tick_s
+        elif packets.format == "asf" and cut:
+            with packets.path.open("rb") as file:
+                end_s = _asf_properties(file.read(_WINDOW_BYTES))[1]
+        elif packets.format == "matroska" and container.duration:
+            # The file's duration is that of its longest stream, which may be the sound.
+            stated = _seconds(stream.metadata.get("DURATION", ""))
+            if stated or cut:
+                end_s = min(stated or np.inf, container.duration / 1e6)
+            last_s = np.nanmax(packets.pts + packets.duration) * packets.tick_s
+            if not cut and end_s < last_s + max(2 * step_s, 0.5):
+                return 0
+    return max(round((end_s - timeline.start_s - times[-1]) / step_s) - 1, 0) if step_s else 0
+
+
+def _seconds(clock: str) -> float:
+    found = re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", clock)
+    return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3]) if found else 0
+
+
+def _ends_inside_box(file: BinaryIO, size: int) -> bool:
+    offset = 0
+    while offset + 16 <= size:
+        file.seek(offset)
+        length, kind, long_length = struct.unpack(">I4sQ", file.read(16))
+        length = long_length if length == 1 else length
+        if length < 8:
+            break
+        offset += length
+        if offset > size:
+            # Cameras append data of their own, which may look like any other box.
+            return kind in (b"mdat", b"moof")
+    return False
+
+
+def _ends_inside_riff(file: BinaryIO, size: int) -> bool:
+    offset = 0
+    while offset + 8 <= size:
+        file.seek(offset)
+        kind, length = struct.unpack("<4sI", file.read(8))
+        if kind != b"RIFF":
+            break
+        # A recorder that is interrupted never fills the length in.
+        if length == 0 or offset + 8 + length > size:
+            return True
+        offset += 8 + length + length % 2
+    return False
+
+
+def _matroska_size(head: bytes) -> int:
+    start = head.find(_MATROSKA_SEGMENT) + 4
+    width = 9 - head[start].bit_length()
+    unknown = (1 << 7 * width) - 1
+    length = int.from_bytes(head[start : start + width]) & unknown
+    return 0 if length == unknown else start + width + length
+
+
+def _asf_properties(head: bytes) -> tuple[int, float]:
+    """Return the size in bytes and the duration in seconds that the header states."""
+    start = head.find(_ASF_FILE_PROPERTIES)
+    if not 0 <= start <= len(head) - 92:
+        return 0, 0
+    size, duration, preroll_ms, flags = struct.unpack_from("<Q16xQ8xQI", head, start + 40)
+    is_broadcast = flags & 1
+    return (0, 0) if is_broadcast else (size, duration / 1e7 - preroll_ms / 1e3)
+
+
+def _ends_inside_pes(tail: bytes) -> bool:
+    ends = [
+        found.end() + int.from_bytes(found[1])
+        for found in re.finditer(b"\0\0\1[\xbb-\xef](..)", tail, re.DOTALL)
+    ]
+    # Sound data may imitate a header, so any packet that ends with the file clears it.
+    whole = len(tail) - 4 * tail.endswith(b"\0\0\1\xb9")
+    return bool(ends) and whole not in ends and ends[-1] > len(tail)
