@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.video import VideoStream
+from av.video.frame import PictureType
 
 from napari_pupil.errors import PupilError
 from napari_pupil.video.container import STREAMED, open_container, video_stream
@@ -22,6 +23,7 @@ from napari_pupil.video.timeline import Timeline
 _STRICT_CODECS = ("hevc", "mjpeg")
 # In other codecs a packet may rightly give no picture.
 _CODECS_WITHOUT_SKIPS = ("h264", "hevc")
+_PREDICTED = (PictureType.P, PictureType.B)
 
 
 class Decoder:
@@ -93,23 +95,25 @@ class Decoder:
     def _outcomes(self, entry: int) -> Iterator[tuple[int, av.VideoFrame | None]]:
         """Yield frame indices and frames in the order of storage, up to the first damage."""
         timeline = self._timeline
-        first = np.searchsorted(timeline.entry, entry)
+        first = int(np.searchsorted(timeline.entry, entry))
         may_skip = not self._threaded and self._packets.codec not in _CODECS_WITHOUT_SKIPS
-        waiting: dict[int, av.VideoFrame] = {}
-        number = entry
+        # Packets that show nothing from this keyframe on are not waited for.
+        awaited = iter(entry + np.flatnonzero(timeline.frame[entry:] >= first))
+        number = next(awaited, math.inf)
+        waiting: dict[float, av.VideoFrame] = {}
         for frames, settled in self._decoded(entry, first):
-            waiting.update((frame.pts, frame) for frame in frames if frame.pts is not None)
-            while number < len(timeline.frame) and (number in waiting or number < settled):
-                frame, shows = waiting.pop(number, None), timeline.frame[number]
-                if shows >= first:
-                    if not may_skip if frame is None else frame.is_corrupt:
-                        return
-                    yield int(shows), frame
-                number += 1
-                # Do not wait for packets that show nothing from this keyframe on.
-                while number < len(timeline.frame) and timeline.frame[number] < first:
-                    waiting.pop(number, None)
-                    number += 1
+            waiting |= {f.pts: f for f in frames if f.pts is not None and f.pts >= number}
+            while number in waiting or number < settled:
+                frame = waiting.pop(number, None)
+                if frame is None and not may_skip:
+                    return
+                if frame is not None and (
+                    frame.is_corrupt or (number == entry > 0 and frame.pict_type in _PREDICTED)
+                ):
+                    return
+                yield int(timeline.frame[int(number)]), frame
+                number = next(awaited, math.inf)
+                waiting = {n: f for n, f in waiting.items() if n >= number}
 
     def _decoded(self, entry: int, first: int) -> Iterator[tuple[list[av.VideoFrame], int]]:
         """Yield the decoder's output, and the number below which no more of it will come."""
@@ -121,10 +125,10 @@ class Decoder:
             try:
                 frames = decode(stream, packet, number)
             except av.FFmpegError:
+                if self._threaded:
+                    return
                 # Frames shown before the keyframe lack their references, which harms nothing.
-                if self._threaded or not 0 <= self._timeline.frame[number] < first:
-                    if self._threaded:
-                        return
+                if not 0 <= self._timeline.frame[number] < first:
                     break
                 frames = []
             end += 1
@@ -134,6 +138,8 @@ class Decoder:
             path = self._packets.path
             if end < len(self._packets) and readable_size(path) < self._packets.position[-1]:
                 raise PupilError(f"{path.name}: the file changed while it was being read")
+        if self._threaded and end < len(self._packets):
+            return
         with suppress(av.FFmpegError):
             yield [frame for frame in decode(stream, None) if (frame.pts or 0) < end], end
 

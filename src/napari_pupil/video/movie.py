@@ -3,21 +3,19 @@
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import replace
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 import av
 import numpy as np
 
-from napari_pupil.errors import PupilError
 from napari_pupil.video.base import Picture, Shape, Video, cut_short_note, with_aspect_ratio
 from napari_pupil.video.conversion import Converter, is_deep
 from napari_pupil.video.decoder import Decoder
 from napari_pupil.video.depth import SAMPLED_FRAMES, white_level
 from napari_pupil.video.files import spread
-from napari_pupil.video.packets import Packets, list_packets
-from napari_pupil.video.timeline import Timeline, build_timeline
+from napari_pupil.video.packets import list_packets
+from napari_pupil.video.timeline import build_timeline
 from napari_pupil.video.truncation import frames_beyond_the_end, is_cut
 
 CACHE_BYTES = 200_000_000
@@ -32,8 +30,6 @@ class Movie(Video):
         self._packets = packets = list_packets(path)
         cut = is_cut(packets)
         self._timeline = timeline = build_timeline(packets, cut)
-        if cut:
-            self._timeline = timeline = _without_broken_end(packets, timeline)
         self.times = timeline.times
         self.times.flags.writeable = False
         self.lost_frames = frames_beyond_the_end(packets, timeline, cut)
@@ -60,7 +56,7 @@ class Movie(Video):
         if cut or self.lost_frames:
             yield cut_short_note(self.path, len(self) - self._timeline.holes, self.lost_frames)
         if holes := self._timeline.holes:
-            yield f"{self.path.name}: the file is damaged: about {holes} of its frames are destroyed"
+            yield f"{self.path.name}: the file is damaged: about {holes} frames are destroyed"
         if joins := self._timeline.joins:
             yield (
                 f"{self.path.name}: the file joins {joins + 1} recordings; "
@@ -117,19 +113,3 @@ class Movie(Video):
         ):
             for frame in islice(frames, len(indices)):
                 yield None if frame is None else convert(frame, shape)
-
-
-def _without_broken_end(packets: Packets, timeline: Timeline) -> Timeline:
-    """End a file that was cut short at the last frame before the one that the cut spoilt."""
-    shown = timeline.frame[timeline.frame >= 0]
-    length = int(shown[-1]) if len(shown) else 0
-    # The container may know that its last packet is partial; otherwise only decoding tells.
-    if not packets.flagged[-1] or timeline.frame[-1] < 0:
-        with closing(Decoder(packets, timeline)) as decoder:
-            length += sum(1 for _ in takewhile(bool, decoder.frames(length)))
-    if length == 0:
-        raise PupilError(f"{packets.path.name}: the file is cut short before its first frame ends")
-    frame = np.where(timeline.frame < length, timeline.frame, -1)
-    return replace(
-        timeline, times=timeline.times[:length], entry=timeline.entry[:length], frame=frame
-    )

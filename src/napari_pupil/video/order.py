@@ -55,19 +55,25 @@ def clock_restarts(packets: Packets) -> NDArray[np.intp]:
 
 def showing_order(
     packets: Packets, is_frame: NDArray[np.bool_], restarts: NDArray[np.intp]
-) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
     """Give each packet a time in ticks, such that sorting by it puts the frames in order.
 
-    Also returns the packets whose place in that order is unknown because of damage.
+    Also returns the packets whose place in that order is unknown because of damage, and
+    whether the order could be taken from the timestamps.
     """
     unplaced = np.zeros(len(packets), dtype=bool)
     ticks = rank = _joined(packets.pts, is_frame, restarts)
-    if not _is_credible(ticks, packets, is_frame):
+    credible = _is_credible(ticks, packets, is_frame)
+    if not credible:
         # The timestamps still say when there is a frame, though not which one.
         stamps = packets.pts if np.isnan(packets.dts).all() else packets.dts
         ticks = _joined(_filled(stamps, np.median(packets.duration)), is_frame, restarts)
+        if packets.format == "avi" and not packets.flagged[:-1].any():
+            # A frame is shown when a later one is decoded, so pauses are stored that much late.
+            after = ticks[-1] + usual_step(ticks) * np.arange(1, packets.delay + 1)
+            ticks = np.append(ticks, after)[packets.delay :]
         rank = np.arange(len(packets), dtype=float)
-        if packets.reorders or np.any(np.diff(packets.first_shown) < 0):
+        if packets.delay or np.any(np.diff(packets.first_shown) < 0):
             decoded = _decoded_order(packets)
             rank[:] = np.nan
             rank[decoded] = np.arange(len(decoded))
@@ -76,17 +82,17 @@ def showing_order(
             rank = np.where(np.isnan(rank), np.nan_to_num(np.fmax.accumulate(rank)) - 0.5, rank)
     frames = np.flatnonzero(is_frame)
     ticks[frames[np.argsort(rank[frames], kind="stable")]] = _distinct(np.sort(ticks[frames]))
-    return ticks, unplaced
+    return ticks, unplaced, credible
 
 
 def _is_credible(ticks: NDArray, packets: Packets, is_frame: NDArray[np.bool_]) -> bool:
     # AVI stores no times of showing, and FFmpeg works them out only for the older codecs.
-    if packets.format == "avi" and packets.codec in ("h264", "hevc") and packets.reorders:
+    if packets.format == "avi" and packets.codec in ("h264", "hevc") and packets.delay:
         return False
     stamps = ticks[is_frame]
     if np.isnan(stamps).any() or np.any(np.diff(ticks[packets.first_shown]) < 0):
         return False
-    if packets.format in STREAMED and len(np.unique(stamps)) < len(stamps):
+    if packets.format in (*STREAMED, "avi") and len(np.unique(stamps)) < len(stamps):
         return False
     moved = np.argsort(stamps, kind="stable") - np.arange(len(stamps))
     return bool(np.abs(moved).max(initial=0) <= MAX_REORDER)
@@ -96,6 +102,8 @@ def _filled(stamps: NDArray, step: float) -> NDArray[np.float64]:
     """Replace each missing timestamp by counting on from the last known one."""
     numbers = np.arange(len(stamps))
     known = ~np.isnan(stamps)
+    if known.sum() > 1:
+        step = np.median(np.diff(stamps[known]) / np.diff(numbers[known]))
     last = np.maximum.accumulate(np.where(known, numbers, known.argmax()))
     return np.nan_to_num(stamps[last]) + (numbers - last) * step
 
@@ -105,6 +113,11 @@ def _joined(stamps: NDArray, is_frame: NDArray[np.bool_], restarts: NDArray) -> 
     ticks, end, step = stamps.copy(), None, 1.0
     for part, frames in zip(np.split(ticks, restarts), np.split(is_frame, restarts), strict=True):
         known = np.sort(part[frames & ~np.isnan(part)])
+        if len(restarts) and len(known) > 2:
+            # Where the file gives no time for a recording's last frame, FFmpeg takes the next's.
+            last = min(known[-1], known[-2] + usual_step(known))
+            part[part == known[-1]] = last
+            known[-1] = last
         if len(known):
             shift = 0 if end is None else end + step - known[0]
             part += shift

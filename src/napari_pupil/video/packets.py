@@ -33,7 +33,7 @@ class Packets:
     codec: str
     tick_s: float
     pixel_aspect: float
-    reorders: bool  # whether the codec may show frames in another order than it stores them
+    delay: int  # how many frames the decoder holds back to put them in order; 0 without B-frames
     numbers: dict[Signature, int]
     pts: NDArray[np.float64]
     dts: NDArray[np.float64]
@@ -73,6 +73,7 @@ def list_packets(path: Path) -> Packets:
         stream, format = video_stream(container, path), format_of(container)
         stream.codec_context.thread_count = 1
         listed = len(stream.index_entries) if format in ("mov", "avi") else 0
+        starts_on_key = stream.index_entries[0].is_keyframe if listed else format == "matroska"
         avi_index = _avi_index(stream) if format == "avi" else {}
         rows: list[tuple] = []
         numbers: dict[Signature, int] = {}
@@ -93,10 +94,8 @@ def list_packets(path: Path) -> Packets:
                 other_bytes += packet.size
                 continue
             numbers[signature(packet, format)] = len(rows)
-            rows.append(
-                (packet.pts, packet.dts, packet.duration, packet.pos, packet.size, other_bytes)
-                + (packet.is_keyframe, packet.is_discard, packet.is_corrupt)
-            )
+            place = packet.pts, packet.dts, packet.duration, packet.pos, packet.size, other_bytes
+            rows.append((*place, packet.is_keyframe, packet.is_discard, packet.is_corrupt))
             other_bytes = 0
             if len(shown) < _PROBED_FRAMES:
                 probe(packet)
@@ -106,6 +105,8 @@ def list_packets(path: Path) -> Packets:
             raise PupilError(f"{path.name}: none of the video's frames can be decoded")
         pts, dts, duration, position, size, other, *flags = np.array(rows, dtype=float).T
         key, trimmed, flagged = np.array(flags, dtype=bool)
+        # A destroyed keyframe loses its flag, and the frames after it must keep their indices.
+        key[0] |= starts_on_key
         if avi_index:
             # FFmpeg times an AVI by counting the chunks it finds, so damage would shift the rest.
             ordinal, stated = np.array([avi_index.get(at, (np.nan,) * 2) for at in position]).T
@@ -118,7 +119,7 @@ def list_packets(path: Path) -> Packets:
             codec=stream.codec_context.name,
             tick_s=float(stream.time_base),
             pixel_aspect=float(stream.sample_aspect_ratio or 1),
-            reorders=bool(stream.codec_context.has_b_frames),
+            delay=stream.codec_context.reorder_depth,
             numbers=numbers,
             pts=pts,
             dts=dts,

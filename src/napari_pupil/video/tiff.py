@@ -130,7 +130,8 @@ def _page_headers(file: io.BufferedReader, size: int) -> tuple[list[bytes], bool
     count, pointer = (struct.Struct(order + code) for code in ("QQ" if is_big else "HI"))
     entry = struct.Struct(order + ("HHQI4x" if is_big else "HHII"))
     (offset,) = pointer.unpack_from(header, pointer.size)
-    headers, seen = [], {0}
+    headers: list[bytes] = []
+    seen = {0}
     while offset not in seen:
         seen.add(offset)
         if offset + count.size > size:

@@ -36,7 +36,7 @@ def is_cut(packets: Packets) -> bool:
             case "asf":
                 return _asf_properties(head)[0] > size
             case "mpegts":
-                return not any(tail[-188::-stride][:4] == b"GGGG" for stride in (188, 192))
+                return not any(tail[-188::-stride][:4] == b"GGGG" for stride in (188, 192, 204))
             case "mpeg":
                 return _ends_inside_pes(tail)
     return bool(packets.flagged[-1])
@@ -53,7 +53,7 @@ def frames_beyond_the_end(packets: Packets, timeline: Timeline, cut: bool) -> in
                 return 0
             promised = sum(e.size > 0 and not e.is_discard for e in stream.index_entries)
             # In proportion, because a frame may take two packets.
-            per_packet = min(1, (len(times) + 16) / max(np.sum(~packets.trimmed), 1))
+            per_packet = min(1, (len(times) + 16) / int(np.sum(~packets.trimmed)))
             return max(round(promised * per_packet) - len(times), 0)
         end_s = 0.0
         if packets.format == "avi" and (cut or packets.listed > len(packets) + timeline.holes):
