@@ -1,5 +1,6 @@
 """Every index gives its own frame, at its own time."""
 
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
@@ -93,6 +94,22 @@ def test_an_edit_list_hides_frames_without_raising_an_alarm(tmp_path, hidden):
     assert assert_exact(path, range(hidden, 60)) == ()
 
 
+@pytest.mark.parametrize("kept", [[range(5, 30)], [range(3, 32), range(41, 55)]])
+def test_an_edit_list_may_cut_the_end_and_the_middle(tmp_path, kept):
+    scales = {"movie_timescale": str(FPS), "video_track_timescale": str(FPS)}
+    path = write(tmp_path / "edited.mov", muxer_options=scales)
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"elst") + 8
+    _, _, origin, speed = struct.unpack_from(">4I", data, at)
+    edits = [struct.pack(">3I", len(part), origin + part.start, speed) for part in kept]
+    data[at : at + 16] = len(kept).to_bytes(4) + b"".join(edits)
+    for box in (b"moov", b"trak", b"edts", b"elst"):
+        at = data.rindex(box) - 4
+        data[at : at + 4] = (int.from_bytes(data[at : at + 4]) + 12 * len(kept) - 12).to_bytes(4)
+    path.write_bytes(data)
+    assert assert_exact(path, [number for part in kept for number in part]) == ()
+
+
 @pytest.mark.parametrize("name", ["mts", "mts open gop", "mpg"])
 @pytest.mark.parametrize("second_start", [0, 5000])
 def test_joined_recordings_run_on(tmp_path, name, second_start):
@@ -101,6 +118,12 @@ def test_joined_recordings_run_on(tmp_path, name, second_start):
     path.write_bytes(first + path.read_bytes())
     (note,) = assert_exact(path, range(70))
     assert "joins 2 recordings" in note
+
+
+def test_a_clock_that_wraps_round_changes_nothing(tmp_path):
+    wrap = 2**33 * FPS // 90_000
+    path = write(tmp_path / "a.mts", slots=range(wrap - 40, wrap + 20))
+    assert assert_exact(path, range(60)) == ()
 
 
 def test_a_recording_that_starts_between_keyframes_starts_at_the_next(tmp_path):

@@ -1,6 +1,7 @@
 """Decoding from any frame on, with the same result wherever one starts."""
 
 import math
+import os
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from itertools import chain
@@ -9,6 +10,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.video import VideoStream
+from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 
 from napari_pupil.errors import PupilError
@@ -23,6 +25,8 @@ from napari_pupil.video.timeline import Timeline
 _STRICT_CODECS = ("hevc", "mjpeg")
 # In other codecs a packet may rightly give no picture.
 _CODECS_WITHOUT_SKIPS = ("h264", "hevc")
+_THREADS = min((os.cpu_count() or 1) + 1, 6)
+_H264_MAX_DEPTH = 15
 _PREDICTED = (PictureType.P, PictureType.B)
 
 
@@ -98,9 +102,10 @@ class Decoder:
         first = int(np.searchsorted(timeline.entry, entry))
         may_skip = not self._threaded and self._packets.codec not in _CODECS_WITHOUT_SKIPS
         # Packets that show nothing from this keyframe on are not waited for.
-        awaited = iter(entry + np.flatnonzero(timeline.frame[entry:] >= first))
-        number = next(awaited, math.inf)
-        waiting: dict[float, av.VideoFrame] = {}
+        awaited = map(int, entry + np.flatnonzero(timeline.frame[entry:] >= first))
+        end = len(timeline.frame)
+        number = next(awaited, end)
+        waiting: dict[int, av.VideoFrame] = {}
         for frames, settled in self._decoded(entry, first):
             waiting |= {f.pts: f for f in frames if f.pts is not None and f.pts >= number}
             while number in waiting or number < settled:
@@ -111,8 +116,8 @@ class Decoder:
                     frame.is_corrupt or (number == entry > 0 and frame.pict_type in _PREDICTED)
                 ):
                     return
-                yield int(timeline.frame[int(number)]), frame
-                number = next(awaited, math.inf)
+                yield int(timeline.frame[number]), frame
+                number = next(awaited, end)
                 waiting = {n: f for n, f in waiting.items() if n >= number}
 
     def _decoded(self, entry: int, first: int) -> Iterator[tuple[list[av.VideoFrame], int]]:
@@ -170,12 +175,24 @@ class Decoder:
             self._container = open_container(self._packets.path)
             self._stream = video_stream(self._container, self._packets.path)
             codec = self._stream.codec_context
-            # Slice threads switch off H.264's detection of damage.
-            codec.thread_type = "FRAME"
-            codec.thread_count = 0 if self._threaded else 1
+            codec.thread_count = 1
+            if self._threaded:
+                _use_threads(codec)
             if codec.name in _STRICT_CODECS:
                 codec.options = {"err_detect": "explode"}
         return self._stream
+
+
+def _use_threads(codec: VideoCodecContext) -> None:
+    """Decode on several threads, but never let a frame out before its damage can be flagged."""
+    if codec.name == "mpeg4":  # offers no way to prevent that, and is fast enough
+        return
+    # Slice threads would switch off H.264's detection of damage.
+    codec.thread_type = "FRAME"
+    codec.thread_count = _THREADS
+    if codec.name == "h264":
+        # Held back this much longer, a frame's thread has finished when another hands it out.
+        codec.reorder_depth = min(codec.reorder_depth + _THREADS, _H264_MAX_DEPTH)
 
 
 def _from(

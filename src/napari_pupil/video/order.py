@@ -44,13 +44,14 @@ def second_fields(packets: Packets) -> NDArray[np.bool_]:
 
 
 def clock_restarts(packets: Packets) -> NDArray[np.intp]:
-    """Find the packets at which another recording was joined on."""
+    """Find the packets at which another recording, or another part of an edit, begins."""
     known = np.flatnonzero(~np.isnan(packets.dts))
-    if packets.format not in STREAMED:
-        return known[:0]
-    jump_s = np.diff(packets.dts[known]) * packets.tick_s
-    after = known[1:]
-    return after[(jump_s < -1) | (jump_s > _MAX_PAUSE_S) | ((jump_s < 0) & packets.key[after])]
+    jump_s, after = np.diff(packets.dts[known]) * packets.tick_s, known[1:]
+    goes_back = (jump_s < 0) & packets.key[after]
+    if packets.format in STREAMED:
+        return after[goes_back | (jump_s < -1) | (jump_s > _MAX_PAUSE_S)]
+    # FFmpeg lets the parts of an edit list overlap by a few frames.
+    return after[goes_back & (packets.format == "mov")]
 
 
 def showing_order(

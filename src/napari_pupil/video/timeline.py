@@ -83,7 +83,7 @@ def build_timeline(packets: Packets, cut: bool) -> Timeline:
         broken=broken,
         start_s=ticks[shown[0]] * packets.tick_s,
         holes=int(missing.sum()),
-        joins=len(restarts),
+        joins=len(restarts) if packets.format in STREAMED else 0,
     )
 
 

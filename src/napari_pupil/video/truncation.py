@@ -12,6 +12,7 @@ from napari_pupil.video.packets import Packets
 from napari_pupil.video.timeline import Timeline
 
 _WINDOW_BYTES = 1 << 17
+_PES_HEADERS_BYTES = 20
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
@@ -69,7 +70,9 @@ def frames_beyond_the_end(packets: Packets, timeline: Timeline, cut: bool) -> in
             last_s = np.nanmax(packets.pts + packets.duration) * packets.tick_s
             if not cut and end_s < last_s + max(2 * step_s, 0.5):
                 return 0
-    return max(round((end_s - timeline.start_s - times[-1]) / step_s) - 1, 0) if step_s else 0
+    if not (end_s and step_s):
+        return 0
+    return max(round((end_s - timeline.start_s - times[-1]) / step_s) - 1, 0)
 
 
 def _seconds(clock: str) -> float:
@@ -131,4 +134,4 @@ def _ends_inside_pes(tail: bytes) -> bool:
     ]
     # Sound data may imitate a header, so any packet that ends with the file clears it.
     whole = len(tail) - 4 * tail.endswith(b"\0\0\1\xb9")
-    return bool(ends) and whole not in ends and ends[-1] > len(tail)
+    return bool(ends) and whole not in ends and ends[-1] > len(tail) - _PES_HEADERS_BYTES
