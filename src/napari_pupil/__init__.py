@@ -1,0 +1,23 @@
+"""Measure the pupil in eye videos. Importing this package loads neither torch, napari nor Qt."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+# Official builds of ONNX Runtime report to Microsoft unless this is set before they load.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from napari_pupil.analysis import Analysis, analyze, open_analysis
+    from napari_pupil.errors import PupilError
+    from napari_pupil.video import open_video
+
+__all__ = ["Analysis", "PupilError", "analyze", "open_analysis", "open_video"]
+_HOMES = {"PupilError": "errors", "open_video": "video"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `--help` and napari's start do not wait for pandas and SciPy."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'analysis')}"), name)

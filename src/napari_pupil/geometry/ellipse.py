@@ -1,0 +1,109 @@
+"""An ellipse, and fitting one to edge points."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.geometry.outline import ray_directions
+
+# An edge point this far off the ellipse, as a share of the radius, counts half as much.
+_OUTLIER_SCALE = 0.04
+
+
+@dataclass(frozen=True)
+class Ellipse:
+    """Centre, full axis lengths, and the major axis's angle, clockwise on screen from x."""
+
+    x: float
+    y: float
+    major: float
+    minor: float
+    angle_deg: float
+
+    @classmethod
+    def from_corners(cls, corners: NDArray) -> "Ellipse":
+        """The ellipse inside a box, which may be rotated or sheared."""
+        sides = np.stack([corners[1] - corners[0], corners[3] - corners[0]])
+        _, (major, minor), axes = np.linalg.svd(sides)
+        x, y = corners.mean(axis=0).tolist()
+        angle = math.degrees(math.atan2(axes[0, 1], axes[0, 0])) % 180
+        return cls(x, y, float(major), float(minor), angle)
+
+    @property
+    def centre(self) -> NDArray[np.float64]:
+        return np.array([self.x, self.y])
+
+    def _semi_axes(self) -> NDArray[np.float64]:
+        """The matrix whose rows are the two semi-axes: it takes the unit circle to the ellipse."""
+        cos, sin = math.cos(math.radians(self.angle_deg)), math.sin(math.radians(self.angle_deg))
+        return np.array([[cos, sin], [-sin, cos]]) * [[self.major / 2], [self.minor / 2]]
+
+    def corners(self) -> NDArray[np.float64]:
+        """The four corners of the rotated box around the ellipse, in order."""
+        return np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ self._semi_axes() + self.centre
+
+    def points(self, count: int = 128) -> NDArray[np.float64]:
+        return ray_directions(count) @ self._semi_axes() + self.centre
+
+    def toward(self, other: "Ellipse", share: float) -> "Ellipse":
+        """The ellipse `share` of the way to another.
+
+        Shapes are mixed as matrices. Mixing angles would swing a near-circle through any turn.
+        """
+        first, last = (
+            e._semi_axes().T / [e.major, e.minor] @ e._semi_axes() for e in (self, other)
+        )
+        box = np.array([[-2, -2], [2, -2], [2, 2], [-2, 2]]) @ (first + (last - first) * share)
+        return Ellipse.from_corners(box + self.centre + (other.centre - self.centre) * share)
+
+    def reach(self, origin: NDArray, directions: NDArray) -> NDArray[np.float64]:
+        """How far it is from `origin`, inside the ellipse, to its edge along each unit vector."""
+        to_circle = np.linalg.inv(self._semi_axes())
+        start, steps = (origin - self.centre) @ to_circle, directions @ to_circle
+        a, b, c = (steps**2).sum(axis=1), steps @ start, start @ start - 1
+        return (-b + np.sqrt(np.maximum(b**2 - a * c, 0))) / a
+
+
+def fit_ellipse(points: NDArray) -> Ellipse | None:
+    """The ellipse through (x, y) edge points, or None if they do not describe one.
+
+    Notes
+    -----
+    Least squares on the conic, reweighted so that a dent left by an instrument has little say.
+    The weights are smooth: dropping outliers instead would make the size jump between frames.
+    """
+    if len(points) < 5:
+        return None
+    mean = points.mean(axis=0, dtype=np.float64)
+    scale = math.sqrt(((points - mean) ** 2).sum(axis=1).mean())
+    if not scale > 0:
+        return None
+    x, y = ((points - mean) / scale).T
+    terms = np.stack([x * x, x * y, y * y, x, y])
+    weighted = terms
+    try:
+        for _ in range(4):
+            conic = np.linalg.solve(weighted @ terms.T, weighted.sum(axis=1))
+            weighted = terms / (1 + ((conic @ terms - 1) / (2 * _OUTLIER_SCALE)) ** 2)
+    except np.linalg.LinAlgError:
+        return None
+    return _ellipse_from_conic(conic, mean, scale)
+
+
+def _ellipse_from_conic(conic: NDArray, origin: NDArray, scale: float) -> Ellipse | None:
+    a, b, c, d, e = conic.tolist()
+    determinant = 4 * a * c - b * b
+    if determinant < 1e-9 or a <= 0:
+        return None
+    x, y = (b * e - 2 * c * d) / determinant, (b * d - 2 * a * e) / determinant
+    level = 1 - (d * x + e * y) / 2
+    spread = math.hypot(a - c, b)
+    return Ellipse(
+        x=float(origin[0] + x * scale),
+        y=float(origin[1] + y * scale),
+        major=2 * scale * math.sqrt(2 * level / (a + c - spread)),
+        minor=2 * scale * math.sqrt(2 * level / (a + c + spread)),
+        angle_deg=math.degrees(math.atan2(-b, c - a) / 2) % 180,
+    )

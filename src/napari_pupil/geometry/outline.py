@@ -1,0 +1,43 @@
+"""Between masks and outlines: closed polygons of (x, y) points."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+
+def ray_directions(count: int) -> NDArray[np.float64]:
+    """Unit vectors at even angles, clockwise on screen from the x axis."""
+    angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1)
+
+
+def trace_mask(mask: NDArray, origin: NDArray, directions: NDArray) -> NDArray[np.float64]:
+    """How far a disc-like mask reaches from `origin` along each unit vector."""
+    step = 0.5
+    distances = np.arange(step / 2, np.hypot(*mask.shape), step)
+    x, y = origin[:, None, None] + directions.T[:, :, None] * distances
+    covered = ndimage.map_coordinates(
+        mask.astype(np.float32), [y, x], order=1, mode="grid-constant"
+    )
+    return covered.sum(axis=1, dtype=np.float64) * step
+
+
+def draw_outline(canvas: NDArray, outline: NDArray, label: int) -> None:
+    """Set the pixels whose centres lie inside the outline.
+
+    Notes
+    -----
+    By scan line. Pillow's polygon takes in its border pixels, which widens a mask by one, and
+    scikit-image's is too slow to run at each step through a video.
+    """
+    height, width = canvas.shape
+    left, top = np.clip(np.ceil(outline.min(axis=0)), 0, (width, height)).astype(int)
+    right, bottom = np.clip(np.ceil(outline.max(axis=0)), 0, (width, height)).astype(int)
+    (x0, y0), (x1, y1) = outline.T, np.roll(outline, -1, axis=0).T
+    y = np.arange(top, bottom)[:, None]
+    row, edge = np.nonzero((y0 <= y) != (y1 <= y))
+    x = x0[edge] + (top + row - y0[edge]) / (y1 - y0)[edge] * (x1 - x0)[edge]
+    crossings = np.zeros((bottom - top, right - left + 1), np.uint8)
+    np.bitwise_xor.at(crossings, (row, np.clip(np.ceil(x).astype(int) - left, 0, right - left)), 1)
+    inside = np.bitwise_xor.accumulate(crossings, axis=1)[:, :-1].astype(bool)
+    canvas[top:bottom, left:right][inside] = label

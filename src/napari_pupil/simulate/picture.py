@@ -1,0 +1,99 @@
+"""A picture of an eye whose edges are known, and giving it another pupil size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_pupil.geometry import fit_ellipse, ray_directions, trace_mask
+
+RAYS = 96
+DIRECTIONS = ray_directions(RAYS)
+
+
+@dataclass(frozen=True)
+class EyePicture:
+    """An RGB image, with the distance from the pupil's centre to each edge along `DIRECTIONS`."""
+
+    image: NDArray[np.uint8]
+    centre: NDArray
+    pupil_radii: NDArray
+    limbus_radii: NDArray
+
+    @property
+    def ratio(self) -> float:
+        return float(self.pupil_radii.mean() / self.limbus_radii.mean())
+
+    def pupil_radii_at(self, ratio: float) -> NDArray:
+        """The pupil's edge at another pupil / limbus, with some iris left all round."""
+        return np.minimum(self.pupil_radii * ratio / self.ratio, self.limbus_radii * 0.97)
+
+
+@dataclass(frozen=True)
+class IrisWarp:
+    """For each output pixel: where to read the picture, and how deep it lies in each disc."""
+
+    x: NDArray
+    y: NDArray
+    pupil_depth: NDArray
+    limbus_depth: NDArray
+
+
+def picture_from_labels(image: NDArray[np.uint8], labels: NDArray) -> EyePicture | None:
+    """A labelled frame (1 iris, 2 pupil) as a picture; None unless it shows enough of both."""
+    if not (labels == 2).any() or not (labels == 1).any():
+        return None
+    centre = np.array(ndimage.center_of_mass(labels == 2))[::-1]
+    pupil, limbus = _whole_disc(labels == 2, centre), _whole_disc(labels > 0, centre)
+    if pupil is None or limbus is None:
+        return None
+    return EyePicture(image, centre, pupil, np.maximum(limbus, pupil * 1.01))
+
+
+def _whole_disc(mask: NDArray, centre: NDArray) -> NDArray | None:
+    """The mask's radii, continued as an ellipse where the frame cuts it off."""
+    radii = trace_mask(mask, centre, DIRECTIONS)
+    points = centre + DIRECTIONS * radii[:, None]
+    cut = ((points < 1.5) | (points > np.array(mask.shape[::-1]) - 2.5)).any(axis=1)
+    if not cut.any():
+        return radii
+    ellipse = fit_ellipse(points[~cut])
+    if ellipse is None or cut.mean() > 0.5:
+        return None
+    return np.where(cut, np.maximum(ellipse.reach(centre, DIRECTIONS), radii), radii)
+
+
+def polar(dx: NDArray, dy: NDArray) -> tuple[NDArray, NDArray]:
+    """Distance from the centre, and the position among the rays (0 to `RAYS`)."""
+    turn = np.arctan2(dy, dx) * np.float32(RAYS / (2 * np.pi))
+    return np.sqrt(dx * dx + dy * dy), np.where(turn < 0, turn + RAYS, turn)
+
+
+def radius_along(radii: NDArray, ray: NDArray) -> NDArray:
+    """An edge's radius at positions between the rays."""
+    closed = np.concatenate([radii, radii[:2]]).astype(np.float32)
+    whole = np.floor(ray)
+    index = whole.astype(np.intp)
+    return closed[index] + np.diff(closed)[index] * (ray - whole)
+
+
+def warp_iris(picture: EyePicture, pupil_radii: NDArray, dx: NDArray, dy: NDArray) -> IrisWarp:
+    """Stretch the iris along the rays so that the pupil has `pupil_radii`.
+
+    `dx` and `dy` place the output pixels relative to the pupil's centre.
+
+    Notes
+    -----
+    A band on either side of the pupil's edge, and one inside the limbus, keep their scale.
+    Stretching them would blur small pupils only, and magnify any error in the labels.
+    """
+    distance, ray = polar(dx, dy)
+    old, new = radius_along(picture.pupil_radii, ray), radius_along(pupil_radii, ray)
+    limbus = radius_along(picture.limbus_radii, ray)
+    band = 0.3 * np.minimum(limbus - np.maximum(old, new), np.minimum(old, new))
+    in_pupil = np.clip(distance / (new - band), 0, 1)
+    in_iris = np.clip((limbus - band - distance) / (limbus - new - 2 * band), 0, 1)
+    stretch = 1 + (old - new) * in_pupil * in_iris / np.maximum(distance, 1e-3)
+    x, y = picture.centre.tolist()
+    return IrisWarp(x + dx * stretch, y + dy * stretch, new - distance, limbus - distance)

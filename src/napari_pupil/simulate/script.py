@@ -1,0 +1,121 @@
+"""What happens in a staged video: the pupil's size, and everything that is not a reaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.interpolate import PchipInterpolator
+
+from napari_pupil.simulate.texture import soft_step
+
+
+@dataclass(frozen=True)
+class ScriptedReaction:
+    start_s: float
+    end_s: float
+    change: float
+    """In pupil / limbus; negative for a constriction."""
+
+
+@dataclass(frozen=True)
+class Script:
+    """One value, or one row, for each frame. Distances are in limbus radii."""
+
+    ratio: NDArray
+    shift: NDArray
+    zoom: NDArray
+    tilt_deg: NDArray
+    tilt_axis_deg: NDArray
+    defocus: NDArray
+    light: NDArray
+    """A gain for each of red, green and blue."""
+    lamp_shift: NDArray
+    instrument: NDArray
+    """The tip's x and y from the pupil's centre, the shaft's direction (radians) and its width."""
+
+
+def ratios(times: NDArray, start: float, reactions: Sequence[ScriptedReaction]) -> NDArray:
+    ratio = np.full(len(times), start)
+    for reaction in reactions:
+        ratio += reaction.change * _rise(times, reaction.start_s, reaction.end_s)
+    return ratio
+
+
+def random_reactions(
+    rng: np.random.Generator, duration_s: float, widest: float, busy: Sequence[tuple[float, float]]
+) -> list[ScriptedReaction]:
+    """Reactions as Sokolova et al. describe them, but closer together, and not in `busy` spans.
+
+    They last 1 s (s.d. 0.67 s); 73 % are weak, 15 % medium and 12 % strong. The pupil starts at
+    `widest`, and never gets wider.
+    """
+    bands, shares = ((0.025, 0.055), (0.055, 0.105), (0.105, 0.18)), (0.73, 0.15, 0.12)
+    reactions, ratio, start = [], widest, rng.uniform(2, 5)
+    while True:
+        end = start + float(np.clip(rng.lognormal(-0.185, 0.61), 0.25, 4))
+        if end > duration_s - 2:
+            return reactions
+        if any(start < stop + 0.5 and end > begin - 0.5 for begin, stop in busy):
+            start += 1
+            continue
+        size = rng.uniform(*bands[rng.choice(3, p=shares)])
+        widens = ratio + size <= widest and (ratio - size < widest - 0.28 or rng.random() < 0.5)
+        reactions.append(ScriptedReaction(start, end, size if widens else -size))
+        ratio += reactions[-1].change
+        start = end + rng.uniform(2, 8)
+
+
+def random_absences(rng: np.random.Generator, duration_s: float) -> list[tuple[float, float]]:
+    """When the eye leaves the frame: once in about 45 s, for 2 to 3.5 s in all."""
+    starts = np.arange(0, duration_s - 30, 45) + rng.uniform(5, 25)
+    return [(start, start + rng.uniform(2, 3.5)) for start in starts.tolist()]
+
+
+def disturb(
+    rng: np.random.Generator,
+    times: NDArray,
+    ratio: NDArray,
+    absences: Sequence[tuple[float, float]] = (),
+    roughness: float = 1.0,
+) -> Script:
+    """A script with drift and jerks, tilt, zoom, defocus, changing light and instruments."""
+
+    def drift(every_s: float, low: float, high: float) -> NDArray:
+        knots = np.cumsum(rng.uniform(0.4, 1.6, int(times[-1] / every_s / 0.4) + 3)) * every_s
+        return PchipInterpolator(knots - knots[0], rng.uniform(low, high, len(knots)))(times)
+
+    def episodes(every_s: float, length_s: float, rise_s: float) -> NDArray:
+        starts = rng.uniform(0, times[-1], (max(round(times[-1] / every_s), 1), 1))
+        ends = starts + rise_s + length_s * rng.uniform(0.5, 1.5, starts.shape)
+        return _rise(times, starts, starts + rise_s) - _rise(times, ends, ends + rise_s)
+
+    shift = np.stack([drift(3, -0.25, 0.25), drift(2, -0.3, 0.3)], axis=1)
+    jerks = episodes(6, 0.6, 0.12)
+    shift = roughness * (shift + jerks.T @ rng.normal(0, 0.15, (len(jerks), 2)))
+    for start, end in absences:
+        away = _rise(times, start, start + 0.7) - _rise(times, end - 0.7, end)
+        shift += away[:, None] * [(0, 3.2), (0, -3.2), (4, 0), (-4, 0)][rng.integers(4)]
+
+    angle = drift(12, 0.3, 2.8)
+    withdrawn = 1 - episodes(9, 4, 0.8).max(axis=0)
+    tip = np.stack([drift(1.2, -0.6, 0.6), drift(1.2, -0.6, 0.4)], axis=1)
+    tip += 4 * withdrawn[:, None] * np.stack([np.cos(angle), np.sin(angle)], axis=1)
+    brightness = drift(4, -0.3, 0.2) - 0.3 * episodes(25, 3, 0.2).max(axis=0)
+    colour = np.stack([drift(10, -0.06, 0.06) for _ in range(3)], axis=1)
+    return Script(
+        ratio=ratio,
+        shift=shift,
+        zoom=np.exp(roughness * drift(7, -0.2, 0.15)),
+        tilt_deg=roughness * drift(3, -25, 25),
+        tilt_axis_deg=drift(8, -60, 60),
+        defocus=roughness * 0.025 * episodes(15, 2, 0.8).max(axis=0),
+        light=np.exp(roughness * (brightness[:, None] + colour)),
+        lamp_shift=roughness * np.stack([drift(5, -0.5, 0.5), drift(5, -0.5, 0.5)], axis=1),
+        instrument=np.column_stack([tip, angle, drift(15, 0.06, 0.18)]),
+    )
+
+
+def _rise(times: NDArray, start: NDArray | float, end: NDArray | float) -> NDArray:
+    """From 0 to 1, smoothly, between two times."""
+    return soft_step((times - start) / (end - start) - 0.5, 0.5)
