@@ -1,0 +1,1 @@
+"""Torch architectures. The viewer's process must never import this package."""

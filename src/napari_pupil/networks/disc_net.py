@@ -1,0 +1,67 @@
+"""The default network: MobileNetV3-small under a narrow feature pyramid."""
+
+import timm
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+BACKBONE = "mobilenetv3_small_100.lamb_in1k"
+_CHANNELS = 32
+# What the backbone's starting weights expect, for pixels from 0 to 255.
+_MEAN, _STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
+
+
+def _separable(kernel: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(_CHANNELS, _CHANNELS, kernel, padding=kernel // 2, groups=_CHANNELS, bias=False),
+        nn.Conv2d(_CHANNELS, _CHANNELS, 1, bias=False),
+        nn.BatchNorm2d(_CHANNELS),
+        nn.ReLU(inplace=True),
+    )
+
+
+class DiscNet(nn.Module):
+    """From RGB (batch, side, side, 3), 0 to 255, to logits (batch, 2, side / 4, side / 4).
+
+    The two maps are the whole pupil disc and the whole limbus disc. They are trained to be linear
+    across an edge, so interpolating them places it to a fraction of a pixel.
+    """
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, pretrained: bool = False) -> None:
+        super().__init__()
+        backbone = timm.create_model(BACKBONE, pretrained=pretrained)
+        stem = [backbone.get_submodule(name) for name in ("conv_stem", "bn1")]
+        blocks = list(backbone.get_submodule("blocks").children())
+        # The last block only widens the features for a classifier.
+        stages = ([*stem, blocks[0]], blocks[1:2], blocks[2:4], blocks[4:5])
+        self.stages = nn.ModuleList(nn.Sequential(*stage) for stage in stages)
+        self.laterals = nn.ModuleList(
+            nn.Sequential(nn.Conv2d(channels, _CHANNELS, 1, bias=False), nn.BatchNorm2d(_CHANNELS))
+            for channels in (16, 24, 48, 96)
+        )
+        self.mixers = nn.ModuleList(
+            [
+                _separable(3),
+                nn.Sequential(_separable(3), _separable(3)),
+                nn.Sequential(_separable(5), _separable(5)),
+                _separable(5),
+            ]
+        )
+        self.head = nn.Conv2d(_CHANNELS, 2, 1)
+        self.register_buffer("mean", torch.tensor(_MEAN))
+        self.register_buffer("std", torch.tensor(_STD))
+
+    def forward(self, image: Tensor) -> Tensor:
+        features = ((image.float() - self.mean) / self.std).permute(0, 3, 1, 2)
+        levels = []
+        for stage, lateral in zip(self.stages, self.laterals, strict=True):
+            features = stage(features)
+            levels.append(lateral(features))
+        merged = self.mixers[3](levels[3])
+        for level in (2, 1, 0):
+            coarser = functional.interpolate(merged, scale_factor=2, mode="bilinear")
+            merged = self.mixers[level](levels[level] + coarser)
+        return self.head(merged) * 4

@@ -1,0 +1,129 @@
+"""Find an eye in a picture, and follow it through frames."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from napari_pupil.errors import PupilError
+from napari_pupil.geometry import Disc, Eye
+from napari_pupil.segmentation.confidence import MIN_CONFIDENCE, judge
+from napari_pupil.segmentation.edges import find_blob, read_edge
+from napari_pupil.segmentation.model_file import Model
+
+# How far a close-up may be off, as a share of its side, before the frame is measured again.
+_TOLERANCE = 0.08
+_TRIES = 3
+
+
+@dataclass(frozen=True)
+class _Square:
+    """The part of a picture that the network is shown; it may overhang the picture."""
+
+    x: int
+    y: int
+    side: int
+
+    @classmethod
+    def around(cls, centre: NDArray, side: float) -> "_Square":
+        x, y = np.rint(centre + 0.5 - side / 2).astype(int).tolist()
+        return cls(x, y, max(round(side), 8))
+
+    def is_near(self, other: "_Square") -> bool:
+        growth = other.side - self.side
+        drift = math.hypot(other.x - self.x + growth / 2, other.y - self.y + growth / 2)
+        return max(drift, abs(growth)) <= _TOLERANCE * self.side
+
+    def cut_from(self, picture: NDArray, side: int) -> NDArray:
+        x, y = max(self.x, 0), max(self.y, 0)
+        part = picture[y : max(self.y + self.side, 0), x : max(self.x + self.side, 0)]
+        square = np.zeros((self.side, self.side, 3), np.uint8)
+        square[y - self.y :, x - self.x :][: part.shape[0], : part.shape[1]] = part
+        return np.asarray(Image.fromarray(square).resize((side, side), Image.Resampling.BILINEAR))
+
+
+class Segmenter:
+    """Runs a model on one core. Several threads may share it.
+
+    The network looks at the whole picture to find the eye, and then measures it on a close-up. So
+    an eye is always measured at the same scale, whatever the microscope's zoom.
+    """
+
+    def __init__(self, model: Model) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model.graph, options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # Its error classes share no other base.
+            raise PupilError(f"{model.path}: the network in this model file is damaged") from error
+        self._card = model.card
+
+    def find_eye(self, picture: NDArray) -> Eye:
+        """The eye in an RGB picture, or `Eye()` if there is none that can be measured."""
+        return next(self.follow([picture]))
+
+    def follow(self, pictures: Iterable[NDArray | None]) -> Iterator[Eye]:
+        """The eye in each picture. The one before only says where to look first."""
+        eye = Eye()
+        for picture in pictures:
+            if picture is None:
+                eye = Eye()
+            else:
+                tracked = eye.limbus and self._settle(picture, self._close_up(eye.limbus))
+                eye = tracked or self._search(picture) or Eye()
+            yield eye
+
+    def _maps(self, picture: NDArray, square: _Square) -> NDArray:
+        view = square.cut_from(picture, self._card.input_side)
+        return self._session.run(None, {"image": view[None]})[0][0]
+
+    def _close_up(self, limbus: Disc) -> _Square:
+        diameter = (limbus.ellipse.major + limbus.ellipse.minor) / 2
+        return _Square.around(limbus.ellipse.centre, diameter / self._card.eye_share)
+
+    def _search(self, picture: NDArray) -> Eye | None:
+        height, width = picture.shape[:2]
+        whole = _Square.around(np.array([width - 1, height - 1]) / 2, max(width, height))
+        limbus_map = self._maps(picture, whole)[1]
+        blob = find_blob(limbus_map)
+        if blob is None:
+            return None
+        cell = whole.side / len(limbus_map)
+        centre = (blob[0] + 0.5) * cell - 0.5 + (whole.x, whole.y)
+        return self._settle(picture, _Square.around(centre, blob[1] * cell / self._card.eye_share))
+
+    def _settle(self, picture: NDArray, square: _Square) -> Eye | None:
+        """Measure, and again until the close-up is centred on what it measured."""
+        for _ in range(_TRIES):
+            if square.side > 2.5 * max(picture.shape):
+                break
+            eye = self._measure(picture, square)
+            if eye is None or eye.limbus is None:
+                break
+            better = self._close_up(eye.limbus)
+            if square.is_near(better):
+                return eye if eye.confidence >= MIN_CONFIDENCE else None
+            square = better
+        return None
+
+    def _measure(self, picture: NDArray, square: _Square) -> Eye | None:
+        maps = self._maps(picture, square)
+        cell = square.side / maps.shape[-1]
+        discs, blurs = [], []
+        for logits in maps:
+            edge = read_edge(logits)
+            if edge is None or (disc := Disc.from_outline(edge.outline)) is None:
+                return None
+            discs.append(disc.scaled(cell, (square.x, square.y)))
+            blurs.append(edge.blur * cell)
+        pupil, limbus = discs
+        return Eye(pupil, limbus, judge(pupil, limbus, blurs, picture.shape[:2]))

@@ -1,0 +1,1 @@
+"""Training the default model: `python -m napari_pupil.training --help`."""
