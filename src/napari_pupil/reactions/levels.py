@@ -1,0 +1,88 @@
+"""Pupil / limbus on a grid of its own, so that detection is the same at any frame rate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_pupil.reactions.trace import Trace, nearest
+
+STEP_S = 0.08
+# A longer time without a measurement is a gap. On the grid every gap is this long, which brings the
+# levels before and after it side by side.
+_GAP_S = 0.4
+_GLITCH_S = 0.1
+
+
+@dataclass(frozen=True)
+class Levels:
+    ratio: NDArray
+    weight: NDArray
+    """1 for a step that is full of confident frames, and next to 0 in a gap."""
+    gap: NDArray
+    times: NDArray
+    """The video's time at each step."""
+
+    def frames_around(self, start: int, end: int, trace: Trace) -> tuple[int, int]:
+        """The measured frames at two steps. An end that is in a gap moves out to its far side."""
+        usable = np.flatnonzero(trace.valid)
+        times = trace.times[usable]
+        first, last = nearest(times, self.times[start]), nearest(times, self.times[end])
+        if self.gap[start] and times[first] > self.times[start]:
+            first -= 1
+        if self.gap[end] and times[last] < self.times[end]:
+            last += 1
+        return int(usable[first]), int(usable[min(max(last, first + 1), len(usable) - 1)])
+
+
+def _frame_step(trace: Trace) -> float:
+    return float(np.median(np.diff(trace.times)))
+
+
+def without_glitches(values: NDArray, frame_step_s: float) -> NDArray:
+    """A running median, which removes a wrong frame or two and leaves a ramp as it is."""
+    half = min(round(_GLITCH_S / frame_step_s - 0.01), 50)
+    return ndimage.median_filter(values, 2 * half + 1, mode="mirror") if half else values
+
+
+def resample(trace: Trace) -> Levels:
+    times, frame_step = trace.times[trace.valid], _frame_step(trace)
+    ratio = without_glitches(trace.ratio[trace.valid], frame_step)
+    intervals = np.diff(times)
+    clock = np.concatenate([[0], np.cumsum(np.minimum(intervals, _GAP_S))])
+    grid = np.arange(0, clock[-1] + 1e-9, STEP_S)
+
+    # Each frame stands for the time nearest it, but for no more than a step of the grid.
+    span = min(frame_step, STEP_S)
+    trust = np.clip(trace.confidence[trace.valid], 0.05, 1) ** 2
+    half = (
+        np.minimum(np.diff(clock, prepend=-np.inf), np.diff(clock, append=np.inf)).clip(max=span)
+        / 2
+    )
+    knots = np.column_stack([clock - half, clock + half]).ravel()
+    edges = np.append(grid - STEP_S / 2, grid[-1] + STEP_S / 2)
+
+    def per_step(values: NDArray) -> NDArray:
+        running = np.concatenate([[0], np.cumsum(values * 2 * half)])
+        return np.diff(np.interp(edges, knots, np.repeat(running, 2)[1:-1])) / STEP_S
+
+    weight, bridged = per_step(trust) + 1e-3, np.interp(grid, clock, ratio)
+    interval = np.clip(np.searchsorted(clock, grid, side="right") - 1, 0, len(intervals) - 1)
+    return Levels(
+        ratio=(per_step(trust * ratio) + 1e-3 * bridged) / weight,
+        weight=weight,
+        gap=intervals[interval] > _GAP_S,
+        times=np.interp(grid, clock, times),
+    )
+
+
+def smooth_widths(trace: Trace) -> NDArray:
+    """Pupil and limbus widths for the plot: smoothed over 0.1 s, and NaN in gaps."""
+    frame_step, times = _frame_step(trace), trace.times[trace.valid]
+    sigma = min(_GLITCH_S / frame_step, 50)
+    widths = []
+    for raw in (trace.pupil_width, trace.limbus_width):
+        bridged = np.interp(trace.times, times, without_glitches(raw[trace.valid], frame_step))
+        widths.append(ndimage.gaussian_filter1d(bridged, sigma, mode="nearest"))
+    return np.where(trace.valid, widths, np.nan)

@@ -1,0 +1,59 @@
+"""Slow narrowing: a pupil that gets smaller with no moment at which it did."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_pupil.reactions.reaction import Narrowing, Reaction
+from napari_pupil.reactions.trace import Trace
+
+_BIN_S = 2.0
+_MIN_SIZE = 0.04
+_MIN_LENGTH_S = 6.0
+# A rise of this much ends a narrowing.
+_RECOVERY = 0.02
+
+
+def find_narrowing(trace: Trace, reactions: Sequence[Reaction]) -> list[Narrowing]:
+    """Long falls in pupil / limbus that remain once the reactions are taken out."""
+    times, frames, ratio = (
+        values[trace.valid] for values in (trace.times, trace.frames, trace.ratio)
+    )
+    bins = (times - times[0]) // _BIN_S
+    starts = np.flatnonzero(np.diff(bins, prepend=-1))
+    middles = (starts + np.append(starts[1:], len(times)) - 1) // 2
+    sudden = np.zeros(len(times) + 1)
+    for reaction in reactions:
+        first, last = np.searchsorted(times, [reaction.start_s, reaction.end_s])
+        change = reaction.size * (-1 if reaction.direction == "constriction" else 1)
+        sudden[first + 1 : last + 1] += change / max(last - first, 1)
+    level, slow = (
+        ndimage.median_filter(values[np.lexsort((values, bins))][middles], 3, mode="nearest")
+        for values in (ratio, ratio - np.cumsum(sudden[:-1]))
+    )
+    found = []
+    for top, bottom in _falls(slow):
+        # A missed dilation must not pass for narrowing: the pupil itself has to be smaller.
+        size = float(min(slow[top] - slow[bottom], level[top] - level[bottom]))
+        first, last = middles[top], middles[bottom]
+        if size >= _MIN_SIZE and times[last] - times[first] >= _MIN_LENGTH_S:
+            ends = float(times[first]), float(times[last]), int(frames[first]), int(frames[last])
+            found.append(Narrowing(*ends, round(size, 5)))
+    return found
+
+
+def _falls(level: NDArray) -> list[tuple[int, int]]:
+    """From each high to the low before the next recovery, less the flat stretches at both ends."""
+    falls, top, bottom = [], 0, 0
+    for now, value in enumerate([*level.tolist(), np.inf]):
+        if value < level[bottom]:
+            bottom = now
+        elif value > level[bottom] + _RECOVERY or value >= level[top]:
+            if level[top] - level[bottom] >= _MIN_SIZE:
+                fall, slack = level[top : bottom + 1], 0.05 * (level[top] - level[bottom])
+                leaves = top + np.flatnonzero(fall >= fall[0] - slack)[-1]
+                falls.append((int(leaves), top + int(np.argmax(fall <= fall[-1] + slack))))
+            top = bottom = now
+    return falls

@@ -1,0 +1,189 @@
+"""Compare detected reactions with true ones, as Sokolova et al. do."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+MatchRule = float | Literal["paper"]
+DEFAULT_MIN_IOU = 0.3
+# So that an overlap of exactly the threshold is not lifted over it by rounding.
+_ROUNDING = 1e-9
+
+
+def overlaps(first: NDArray, second: NDArray) -> NDArray:
+    """The intersection over union of each (start, end) in `first` with each in `second`."""
+    starts, ends = (first[:, None, 0], second[None, :, 0]), (first[:, None, 1], second[None, :, 1])
+    shared, spanned = (
+        np.minimum(*ends) - np.maximum(*starts),
+        np.maximum(*ends) - np.minimum(*starts),
+    )
+    # Two instants at the same time are the same interval.
+    return np.divide(np.maximum(shared, 0), spanned, out=np.ones(shared.shape), where=spanned > 0)
+
+
+def spans(table: pd.DataFrame) -> NDArray:
+    return table[["start_s", "end_s"]].to_numpy(float)
+
+
+def pair_up(first: NDArray, second: NDArray, min_iou: float) -> list[tuple[int, int]]:
+    """Match (start, end) intervals one to one: as many as can be, and then the closest."""
+    iou = overlaps(first, second)
+    matches = iou > min_iou + _ROUNDING
+    rows, columns = linear_sum_assignment(matches * (len(first) + iou), maximize=True)
+    return [(int(r), int(c)) for r, c in zip(rows, columns, strict=True) if matches[r, c]]
+
+
+def paper_min_iou(truth: Sequence[NDArray], predicted: Sequence[NDArray]) -> float:
+    """The paper's Eq. 5: the shorter mean length over the longer, across all recordings."""
+    lengths = [np.diff(np.vstack([np.empty((0, 2)), *side])) for side in (truth, predicted)]
+    shorter, longer = sorted(float(side.mean()) if len(side) else 0.0 for side in lengths)
+    return shorter / longer if longer else 0.0
+
+
+def _share(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan
+
+
+@dataclass(frozen=True)
+class Score:
+    """Counts, which add up over recordings, and the figures that follow from them.
+
+    A figure with nothing to divide by is NaN.
+    """
+
+    true: int = 0
+    found: int = 0
+    predicted: int = 0
+    correct: int = 0
+    total_length_s: float = 0.0
+    start_errors_s: tuple[float, ...] = ()
+    end_errors_s: tuple[float, ...] = ()
+    """Predicted minus true, for each true reaction found and the prediction that fits it best."""
+
+    def __add__(self, other: "Score") -> "Score":
+        return Score(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @property
+    def recall(self) -> float:
+        return _share(self.found, self.true)
+
+    @property
+    def precision(self) -> float:
+        """Correct predictions over all, as in the paper's worked example."""
+        return _share(self.correct, self.predicted)
+
+    @property
+    def precision_eq2(self) -> float:
+        """As in its Eq. 2, which counts true reactions found instead."""
+        return _share(self.found, self.found + self.predicted - self.correct)
+
+    @property
+    def gtcr(self) -> float:
+        """Capped at 1, which several predictions on one true reaction would exceed."""
+        return _share(min(self.correct, self.found), self.found)
+
+    @property
+    def h(self) -> float:
+        """0 when nothing matches, and NaN only if there is neither truth nor prediction."""
+        if not self.found:
+            return 0.0 if self.true or self.predicted else math.nan
+        return 3 / (1 / self.recall + 1 / self.precision + 1 / self.gtcr)
+
+    @property
+    def mean_length_s(self) -> float:
+        return _share(self.total_length_s, self.predicted)
+
+    def figures(self) -> dict[str, float]:
+        names = ("recall", "precision", "precision_eq2", "gtcr", "h", "mean_length_s")
+        counts = ("true", "found", "predicted", "correct")
+        errors = {
+            "median_start_error_s": self.start_errors_s,
+            "median_end_error_s": self.end_errors_s,
+        }
+        return {name: getattr(self, name) for name in (*names, *counts)} | {
+            name: float(np.median(np.abs(values))) if values else math.nan
+            for name, values in errors.items()
+        }
+
+
+@dataclass(frozen=True)
+class Matching:
+    found: NDArray
+    """For each true reaction: a hit, or a miss."""
+    correct: NDArray
+    """For each prediction: correct, or a false alarm."""
+    score: Score
+
+
+def match(truth: NDArray, predicted: NDArray, min_iou: float) -> Matching:
+    """Match (start, end) intervals whose IoU is strictly above `min_iou`, many to many."""
+    iou = overlaps(truth, predicted)
+    matches = iou > min_iou + _ROUNDING
+    found, correct = matches.any(axis=1), matches.any(axis=0)
+    errors = (
+        predicted[iou[found].argmax(axis=1)] - truth[found] if found.any() else np.empty((0, 2))
+    )
+    score = Score(
+        true=len(truth),
+        found=int(found.sum()),
+        predicted=len(predicted),
+        correct=int(correct.sum()),
+        total_length_s=float(np.diff(predicted).sum()),
+        start_errors_s=tuple(errors[:, 0].tolist()),
+        end_errors_s=tuple(errors[:, 1].tolist()),
+    )
+    return Matching(found, correct, score)
+
+
+def resolve(rule: MatchRule, truth: Sequence[NDArray], predicted: Sequence[NDArray]) -> float:
+    return paper_min_iou(truth, predicted) if rule == "paper" else rule
+
+
+def breakdowns(truth: pd.DataFrame, predicted: pd.DataFrame, min_iou: float) -> dict[str, Score]:
+    """The paper's subsets of the truth. Detections of the other reactions count as false."""
+    subsets = {
+        "all": truth,
+        "medium_and_strong": truth[truth["strength"].isin(["medium", "strong"])],
+        "strong": truth[truth["strength"] == "strong"],
+        "obvious": truth[~truth["unclear"].astype(bool)],
+    }
+    return {
+        name: match(spans(part), spans(predicted), min_iou).score for name, part in subsets.items()
+    }
+
+
+def remark(score: Score) -> str:
+    """Why figures are undefined, if some are."""
+    if not score.true:
+        return "There are no true reactions" + ("." if score.predicted else " and no detections.")
+    return "" if score.predicted else "There are no detections."
+
+
+def score_table(scores: dict[str, Score]) -> pd.DataFrame:
+    """Scores as text for people, a column each."""
+    rows = {
+        "Recall": ("recall", ".0%"),
+        "Precision": ("precision", ".0%"),
+        "Precision (Eq. 2)": ("precision_eq2", ".0%"),
+        "GTCR": ("gtcr", ".0%"),
+        "H": ("h", ".1%"),
+        "True reactions": ("true", "d"),
+        "Detections": ("predicted", "d"),
+        "Mean length (s)": ("mean_length_s", ".2f"),
+        "Start error (s)": ("median_start_error_s", ".2f"),
+        "End error (s)": ("median_end_error_s", ".2f"),
+    }
+    columns = {}
+    for name, score in scores.items():
+        figures = score.figures()
+        columns[name.replace("_", " ")] = [
+            "-" if math.isnan(figures[key]) else format(figures[key], style)
+            for key, style in rows.values()
+        ]
+    return pd.DataFrame(columns, index=list(rows))

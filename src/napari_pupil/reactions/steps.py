@@ -1,0 +1,189 @@
+"""Find reactions as changes of level in pupil / limbus.
+
+Wherever the ratio moves, a smooth ramp between two levels is fitted. The ramp's ends are the
+reaction's, and it counts if its height stands out from the noise around it.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+from scipy.signal import find_peaks
+
+from napari_pupil.reactions.levels import STEP_S, Levels, resample, smooth_widths
+from napari_pupil.reactions.narrowing import find_narrowing
+from napari_pupil.reactions.reaction import Detection, Reaction
+from napari_pupil.reactions.settings import DetectorSettings
+from napari_pupil.reactions.trace import Trace
+
+# In steps of the grid: how far a fit looks to each side, and the longest ramp (4 s).
+_REACH, _LONGEST = 36, 50
+_OFFSETS = np.arange(-_REACH, _REACH + 1)
+# At a sensitivity of 1. The weakest reactions that people mark are about 0.025.
+_MIN_SIZE, _MIN_SCORE = 0.02, 4.0
+# Anything slower is drift or slow narrowing, not a reaction.
+_MIN_SPEED_PER_S = 0.008
+# What the level wanders by even where the frames agree with each other.
+_NOISE_FLOOR = 0.003
+# An eye that comes back is seen in another pose and light, and at first only in part.
+_GAP_NOISE = 0.006
+_SHORTEST_TRACE_S = 1.0
+
+
+@dataclass(frozen=True)
+class _Ramp:
+    start: float
+    end: float
+    """Positions on the grid."""
+    change: float
+    noise: float
+
+    @property
+    def score(self) -> float:
+        return abs(self.change) / self.noise
+
+
+def detect_steps(trace: Trace, settings: DetectorSettings) -> Detection:
+    filtered = np.full((2, len(trace.times)), np.nan)
+    reactions, narrowings = [], []
+    for where in trace.included_parts():
+        part = trace[where]
+        if part.valid.sum() < 3 or np.ptp(part.times[part.valid]) < _SHORTEST_TRACE_S:
+            continue
+        filtered[:, where] = smooth_widths(part)
+        levels = resample(part)
+        ramps = _fit_ramps(levels, _find_moves(levels))
+        found = [_describe(ramp, levels, part, settings) for ramp in _select(ramps, settings)]
+        reactions += found
+        narrowings += find_narrowing(part, found)
+    message = ""
+    if np.isnan(filtered).all():
+        message = (
+            f"Too short to search: reactions need {_SHORTEST_TRACE_S:g} s of frames with a pupil "
+            "inside a limbus. The measurements are kept."
+        )
+    return Detection(reactions, *filtered, message=message, narrowings=narrowings)
+
+
+def _find_moves(levels: Levels) -> NDArray:
+    """For each peak of speed: where it is, where its move starts and ends, and its sign."""
+    speed = ndimage.gaussian_filter1d(levels.ratio, 0.28 / STEP_S, order=1, mode="nearest") / STEP_S
+    moves = []
+    for sign in (-1, 1):
+        rising = np.pad(np.maximum(sign * speed, 0), 1)
+        peaks, about = find_peaks(
+            rising, height=_MIN_SPEED_PER_S, prominence=0, width=0, wlen=4 * _REACH, rel_height=0.6
+        )
+        distinct = about["prominences"] > 0.5 * about["peak_heights"]
+        bounds = np.stack([peaks, about["left_ips"], about["right_ips"]])[:, distinct] - 1
+        moves.append(np.vstack([bounds, np.full(bounds.shape[1], sign)]))
+    found = np.hstack(moves)
+    return found[:, np.argsort(found[0])]
+
+
+@cache
+def _templates() -> tuple[NDArray, NDArray, NDArray]:
+    """Every ramp that covers the middle of a window: starts, ends, and its values in columns."""
+    starts, ends = (grid.ravel() for grid in np.mgrid[-_REACH + 4 : 2, -1 : _REACH - 3])
+    fitting = (ends - starts >= 2) & (ends - starts <= _LONGEST)
+    starts, ends = starts[fitting], ends[fitting]
+    share = np.clip((_OFFSETS[:, None] - starts) / (ends - starts), 0, 1)
+    return starts, ends, share * share * (3 - 2 * share)
+
+
+def _fit_ramps(levels: Levels, moves: NDArray) -> list[_Ramp]:
+    """The weighted least-squares ramp for each move, in a window that stops at its neighbours."""
+    peaks, lefts, rights, signs = moves
+    last = len(levels.ratio) - 1
+    level = ndimage.gaussian_filter1d(levels.ratio, 2, mode="nearest")
+    travel = np.abs(np.diff(np.interp([lefts, rights], np.arange(last + 1), level), axis=0))[0]
+    ramps = []
+    for move in np.flatnonzero(travel > 0.005):
+        peak = int(peaks[move])
+        # Small moves beside this one are its noise, and only comparable ones are neighbours.
+        near = np.arange(max(move - 8, 0), min(move + 9, len(peaks)))
+        rivals = near[travel[near] > min(0.6 * travel[move], 0.014)]
+        first = min(rights[rivals[rivals < move]].max(initial=0), lefts[move])
+        final = max(lefts[rivals[rivals > move]].min(initial=last), rights[move])
+        at = peak + _OFFSETS
+        beyond = np.maximum(np.maximum(lefts[move] - at, at - rights[move]), 0) * STEP_S
+        weight = np.take(levels.weight, at, mode="clip") * (
+            (at >= max(first, 0)) & (at <= min(final, last))
+        )
+        ramp = _fit(np.take(levels.ratio, at, mode="clip"), weight * np.exp(-(beyond**2) / 2), peak)
+        if ramp.change * signs[move] > 0:
+            ramps.append(_with_doubts(ramp, levels))
+    return ramps
+
+
+def _fit(ratio: NDArray, weight: NDArray, peak: int) -> _Ramp:
+    starts, ends, shapes = _templates()
+    total = weight.sum()
+    weight = weight / total
+    ratio = ratio - weight @ ratio
+    mean, covariance = np.stack([weight, weight * ratio]) @ shapes
+    variance = np.maximum(weight @ _squared_templates() - mean**2, 1e-9)
+    # A ramp needs some of both levels to have a height.
+    inside = np.flatnonzero(weight)
+    bounded = (starts >= _OFFSETS[inside[0]]) & (ends <= _OFFSETS[inside[-1]])
+    explained = covariance**2 / variance * bounded
+    best = int(explained.argmax())
+    scatter = max(float(weight @ ratio**2 - explained[best]), 0)
+    # With few frames to go on, a ramp fits anything. One frame is trusted to about 0.01.
+    few_frames = 0.01**2 / (total * variance[best])
+    noise = float(np.sqrt(scatter + few_frames + _NOISE_FLOOR**2))
+    change = covariance[best] / variance[best] * bounded[best]
+    return _Ramp(peak + int(starts[best]), peak + int(ends[best]), float(change), noise)
+
+
+@cache
+def _squared_templates() -> NDArray:
+    return _templates()[2] ** 2
+
+
+def _with_doubts(ramp: _Ramp, levels: Levels) -> _Ramp:
+    """Add to the noise where the ramp, or the level on either side of it, touches a gap."""
+    margin = round(0.4 / STEP_S)
+    near_gap = levels.gap[max(int(ramp.start) - margin, 0) : int(ramp.end) + margin + 1].any()
+    return _Ramp(
+        ramp.start, ramp.end, ramp.change, float(np.hypot(ramp.noise, _GAP_NOISE * near_gap))
+    )
+
+
+def _select(ramps: list[_Ramp], settings: DetectorSettings) -> list[_Ramp]:
+    """Those that are large, clear and quick enough; of two that overlap, the clearer."""
+    kept: list[_Ramp] = []
+    for ramp in ramps:
+        size = abs(ramp.change)
+        if (
+            size * settings.sensitivity < _MIN_SIZE
+            or ramp.score * settings.sensitivity < _MIN_SCORE
+            or size / ((ramp.end - ramp.start) * STEP_S) < _MIN_SPEED_PER_S
+        ):
+            continue
+        if kept and kept[-1].change * ramp.change > 0 and ramp.start < kept[-1].end - 2:
+            kept[-1] = max(kept[-1], ramp, key=lambda ramp: ramp.score)
+        else:
+            kept.append(ramp)
+    return kept
+
+
+def _describe(ramp: _Ramp, levels: Levels, trace: Trace, settings: DetectorSettings) -> Reaction:
+    first, last = levels.frames_around(int(ramp.start), int(ramp.end), trace)
+    unclear = bool(levels.gap[int(ramp.start) : int(ramp.end) + 1].any())
+    size = abs(ramp.change)
+    return Reaction(
+        start_s=float(trace.times[first]),
+        end_s=float(trace.times[last]),
+        start_frame=int(trace.frames[first]),
+        end_frame=int(trace.frames[last]),
+        direction="constriction" if ramp.change < 0 else "dilation",
+        size=size,
+        strength=settings.strength(size),
+        unclear=unclear,
+        # The ramp is steepest in its middle, at one and a half times its mean slope.
+        peak_speed_per_s=np.nan if unclear else 1.5 * size / ((ramp.end - ramp.start) * STEP_S),
+        score=ramp.score,
+    )

@@ -1,0 +1,101 @@
+"""The measurements of one eye over time, as detectors see them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+REQUIRED_COLUMNS = ("time_s", "pupil_width_px", "limbus_width_px")
+NUMBER_COLUMNS = (
+    *REQUIRED_COLUMNS,
+    "frame",
+    "confidence",
+    "pupil_limbus_ratio",
+    "mean_diameter_ratio",
+)
+FLAG_COLUMNS = ("pupil_inside_limbus", "excluded")
+# An even grid over a very uneven trace could be any size.
+_MAX_GRID = 5_000_000
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Arrays with one value per frame, in order of time."""
+
+    frames: NDArray
+    times: NDArray
+    pupil_width: NDArray
+    limbus_width: NDArray
+    ratio: NDArray
+    """Pupil / limbus, from the steadiest measure that the table has."""
+    confidence: NDArray
+    valid: NDArray
+    """Sokolova's rule: there is a pupil and an iris, and the pupil's box is inside the iris's."""
+    excluded: NDArray
+
+    @classmethod
+    def from_table(cls, table: pd.DataFrame) -> "Trace":
+        """From the columns of `measurements.csv`, of which only `REQUIRED_COLUMNS` are needed."""
+
+        def column(name: str, default: NDArray | float) -> NDArray:
+            values = table[name].to_numpy(float) if name in table else np.full(len(table), np.nan)
+            return np.where(np.isnan(values), default, values)
+
+        times, pupil, limbus = (table[name].to_numpy(float) for name in REQUIRED_COLUMNS)
+        valid = (pupil > 0) & (limbus >= pupil) & (column("pupil_inside_limbus", 1) > 0)
+        if "status" in table:
+            valid &= ~table["status"].isin(["missing", "blink"]).to_numpy()
+        ratio = column("pupil_limbus_ratio", pupil / np.where(valid, limbus, np.nan))
+        return cls(
+            frames=column("frame", np.arange(len(table))).astype(int),
+            times=times,
+            pupil_width=pupil,
+            limbus_width=limbus,
+            ratio=column("mean_diameter_ratio", ratio),
+            confidence=column("confidence", 1),
+            valid=valid,
+            excluded=column("excluded", 0) > 0,
+        )
+
+    def __getitem__(self, part: slice) -> "Trace":
+        return Trace(*(getattr(self, field.name)[part] for field in fields(self)))
+
+    @property
+    def duration_s(self) -> float:
+        return float(self.times[-1] - self.times[0])
+
+    def change(self, first: int, last: int) -> float:
+        """How pupil / limbus differs between the 0.3 s up to one frame and those from another."""
+        start, stop = np.searchsorted(self.times, [self.times[first] - 0.3, self.times[last] + 0.3])
+        before, after = (
+            self.ratio[side][self.valid[side]]
+            for side in (slice(start, first + 1), slice(last, stop))
+        )
+        return float(np.median(after) - np.median(before)) if len(before) and len(after) else np.nan
+
+    def included_parts(self) -> Iterator[slice]:
+        """The stretches between exclusions. No detector looks from one into the next."""
+        return (slice(start, stop) for start, stop in runs(~self.excluded))
+
+    def even_grid(self) -> NDArray:
+        """Evenly spaced times from the first frame to the last, at the usual frame rate."""
+        steps = round(self.duration_s / float(np.median(np.diff(self.times))))
+        # Containers round time stamps, and the median step with them.
+        if steps < 1.1 * len(self.times):
+            steps = len(self.times) - 1
+        return np.linspace(self.times[0], self.times[-1], min(steps, _MAX_GRID) + 1)
+
+
+def runs(flags: NDArray) -> list[tuple[int, int]]:
+    """Where each run of true values starts, and where it stops (one past its end)."""
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def nearest(times: NDArray, time_s: float) -> int:
+    """The index of the frame nearest a time."""
+    after = min(int(np.searchsorted(times, time_s)), len(times) - 1)
+    before = max(after - 1, 0)
+    return before if time_s - times[before] < times[after] - time_s else after
