@@ -1,0 +1,173 @@
+"""The ways to correct a frame. Each is one step of the undo history."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_pupil.analysis.analysis import Analysis
+from napari_pupil.analysis.records import Change, Correction, CorrectionKind
+from napari_pupil.analysis.work import Edit
+from napari_pupil.errors import PupilError
+from napari_pupil.geometry import (
+    IRIS_LABEL,
+    PUPIL_LABEL,
+    Disc,
+    Ellipse,
+    Eye,
+    disc_from_mask,
+    draw_outline,
+)
+
+DiscName = Literal["pupil", "limbus"]
+_MIN_AXIS_PX = 2
+
+
+def paint(
+    analysis: Analysis, frame: int, labels: NDArray, rater: str, extend: bool = False
+) -> None:
+    """Replace a frame's mask. A disc whose pixels did not change keeps its sub-pixel measurement.
+
+    With `extend`, this continues the stroke before it.
+    """
+    if labels.shape != analysis.shape or labels.min() < 0 or labels.max() > PUPIL_LABEL:
+        raise PupilError(f"{analysis.name}: a mask has the frame's size, with 1 iris and 2 pupil")
+    old, eye = analysis.labels(frame), analysis.eye(frame)
+    if np.array_equal(old, labels):
+        return
+    pupil, limbus = eye.pupil, eye.limbus
+    if not np.array_equal(old == PUPIL_LABEL, labels == PUPIL_LABEL):
+        pupil = disc_from_mask(labels == PUPIL_LABEL)
+    if not (labels == IRIS_LABEL).any():
+        limbus = None
+    elif limbus is None or not np.array_equal(_solid(old), _solid(labels)):
+        limbus = disc_from_mask(labels > 0)
+    change = _change(
+        analysis, frame, "corrected", rater, Eye(pupil, limbus), labels.astype(np.uint8)
+    )
+    analysis.history.do(Edit("painting", frame, [change]), extend)
+
+
+def _solid(labels: NDArray) -> NDArray:
+    """The limbus disc, with any holes that the eraser left filled in."""
+    surroundings, _ = ndimage.label(np.pad(labels == 0, 1, constant_values=True))
+    return (surroundings != surroundings[0, 0])[1:-1, 1:-1]
+
+
+def set_ellipses(
+    analysis: Analysis,
+    frame: int,
+    ellipses: dict[DiscName, Ellipse | None],
+    rater: str,
+    extend: bool = False,
+) -> None:
+    """Make each named disc that ellipse, or remove it. A painted disc that is not named stays."""
+    discs: dict[str, Disc | None] = {}
+    for name, ellipse in ellipses.items():
+        if ellipse and not _MIN_AXIS_PX <= ellipse.minor <= ellipse.major <= 4 * max(
+            analysis.shape
+        ):
+            raise PupilError(
+                f"{analysis.name}: that ellipse is too small or too large for a {name}"
+            )
+        discs[name] = ellipse and Disc.from_ellipse(ellipse)
+    old, painted = analysis.eye(frame), analysis.painted(frame)
+    eye = Eye(discs.get("pupil", old.pupil), discs.get("limbus", old.limbus))
+    if painted is None or len(discs) == 2:
+        labels = None
+    elif "pupil" in discs:
+        labels = (_solid(painted) & (eye.limbus is not None)).astype(np.uint8)
+        if eye.pupil is not None:
+            draw_outline(labels, eye.pupil.outline, PUPIL_LABEL)
+    else:
+        labels = Eye(limbus=eye.limbus).labels(analysis.shape)
+        labels[painted == PUPIL_LABEL] = PUPIL_LABEL
+    change = _change(analysis, frame, "corrected", rater, eye, labels)
+    analysis.history.do(Edit("ellipse", frame, [change]), extend)
+
+
+def mark_no_eye(analysis: Analysis, first: int, last: int, rater: str) -> None:
+    """Frames that someone drew or checked stay as they are, unless only that frame is named."""
+    frames = [first] if first == last else _untouched(analysis, range(first, last + 1))
+    changes = [_change(analysis, frame, "no_eye", rater, Eye()) for frame in frames]
+    analysis.history.do(Edit("no eye", first, changes))
+
+
+def copy_previous(analysis: Analysis, frame: int, rater: str) -> None:
+    eye = analysis.eye(frame - 1) if frame > 0 else Eye()
+    if eye.pupil is None and eye.limbus is None:
+        raise PupilError(f"{analysis.name}: the frame before has no eye to copy")
+    change = _change(analysis, frame, "corrected", rater, eye, analysis.painted(frame - 1))
+    analysis.history.do(Edit("copy", frame, [change]))
+
+
+def fill_between(analysis: Analysis, frame: int, rater: str) -> tuple[int, int]:
+    """Interpolate ellipses over time, between the corrected or checked frames around `frame`.
+
+    On such a frame, the range that ends there is filled. Gives the two frames.
+    """
+    anchors = [
+        f for f, c in analysis.work.corrections.items() if c.kind in ("corrected", "checked")
+    ]
+    first = max((anchor for anchor in anchors if anchor < frame), default=None)
+    last = min((anchor for anchor in anchors if anchor >= frame), default=None)
+    if first is None or last is None:
+        raise PupilError(
+            f"{analysis.name}: correct or check a frame on each side of this one first"
+        )
+    start, end, times = analysis.eye(first), analysis.eye(last), analysis.times
+    if not (start.pupil and start.limbus and end.pupil and end.limbus):
+        raise PupilError(
+            f"{analysis.name}: frames {first} and {last} each need a pupil and a limbus"
+        )
+    changes = []
+    for between in _untouched(analysis, range(first + 1, last)):
+        share = (times[between] - times[first]) / (times[last] - times[first])
+        pupil = Disc.from_ellipse(start.pupil.ellipse.toward(end.pupil.ellipse, share))
+        limbus = Disc.from_ellipse(start.limbus.ellipse.toward(end.limbus.ellipse, share))
+        changes.append(_change(analysis, between, "interpolated", rater, Eye(pupil, limbus)))
+    analysis.history.do(Edit("fill", frame, changes))
+    return first, last
+
+
+def mark_checked(analysis: Analysis, first: int, last: int, rater: str) -> None:
+    """Accept the predictions as they are. They are copied, so a later model leaves them alone."""
+    frames = [f for f in range(first, last + 1) if f not in analysis.work.corrections]
+    if not analysis.predictions.analysed[frames].all():
+        raise PupilError(f"{analysis.name}: there is no prediction to accept here yet")
+    changes = [_change(analysis, frame, "checked", rater, analysis.eye(frame)) for frame in frames]
+    analysis.history.do(Edit("check", first, changes))
+
+
+def revert(analysis: Analysis, first: int, last: int) -> None:
+    """Go back to the predictions."""
+    corrections = analysis.work.corrections
+    changes = [Change(c, None) for frame, c in corrections.items() if first <= frame <= last]
+    analysis.history.do(Edit("back to prediction", first, changes))
+
+
+def _untouched(analysis: Analysis, frames: Iterable[int]) -> list[int]:
+    corrections = analysis.work.corrections
+    return [f for f in frames if f not in corrections or corrections[f].kind == "interpolated"]
+
+
+def _change(
+    analysis: Analysis,
+    frame: int,
+    kind: CorrectionKind,
+    rater: str,
+    eye: Eye,
+    painted: NDArray | None = None,
+) -> Change:
+    if not 0 <= frame < len(analysis):
+        raise PupilError(f"{analysis.name}: there is no frame {frame}")
+    if eye.pupil is None and eye.limbus is None:
+        kind, eye = "no_eye", replace(eye, confidence=math.nan)
+    else:
+        eye = replace(eye, confidence=1.0)
+    correction = Correction.of(int(frame), kind, rater, analysis.shape[1], eye, painted)
+    return Change(analysis.work.corrections.get(frame), correction)

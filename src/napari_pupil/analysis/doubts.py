@@ -1,0 +1,69 @@
+"""Which stretches of a recording most need a person's look."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import ndimage
+
+_LOW_CONFIDENCE = 0.7
+# A frame that is off its neighbours by a weak reaction's size.
+_JUMP = 0.03
+_FLATTEST = 0.72
+_JOIN_WITHIN_S = 0.5
+
+
+@dataclass(frozen=True)
+class Doubt:
+    start_frame: int
+    end_frame: int
+    worst_frame: int
+    reason: str
+
+
+def find_doubts(table: pd.DataFrame) -> list[Doubt]:
+    """The doubtful stretches of a frame table, most doubtful first.
+
+    Wrong measurements come before gaps, since only they can become false reactions. A stretch is
+    off the list once its worst frame is corrected or checked.
+    """
+    grounds = _grounds(table)
+    scores = np.nan_to_num(np.stack(list(grounds.values())))
+    score = np.where(table["excluded"], 0, scores.max(axis=0))
+    seen = (table["checked"] | (table["status"] == "interpolated")).to_numpy()
+    times, flagged = table["time_s"].to_numpy(), np.flatnonzero(score >= 1)
+    ranked = []
+    for frames in np.split(flagged, np.flatnonzero(np.diff(times[flagged]) > _JOIN_WITHIN_S) + 1):
+        if not len(frames):
+            continue
+        worst = int(frames[score[frames].argmax()])
+        if not seen[worst]:
+            reason = list(grounds)[scores[:, worst].argmax()]
+            doubt = Doubt(int(frames[0]), int(frames[-1]), worst, reason)
+            ranked.append((-score[worst], -len(frames), worst, doubt))
+    return [doubt for *_, doubt in sorted(ranked)]
+
+
+def _grounds(table: pd.DataFrame) -> dict[str, NDArray]:
+    """For each ground for doubt, a score per frame that reaches 1 where it is worth a look."""
+    ratio, times = table["pupil_limbus_ratio"].to_numpy(), table["time_s"].to_numpy()
+    found = np.flatnonzero(~np.isnan(ratio))
+    jump = np.zeros(len(table))
+    if len(found) > 2:
+        half_window = min(round(0.5 / float(np.median(np.diff(times)))), 60)
+        usual = ndimage.median_filter(ratio[found], 2 * max(half_window, 1) + 1, mode="mirror")
+        jump[found] = np.abs(ratio[found] - usual) / _JUMP
+    roundness = np.fmin(
+        (table["pupil_minor_px"] / table["pupil_major_px"]).to_numpy(),
+        (table["limbus_minor_px"] / table["limbus_major_px"]).to_numpy(),
+    )
+    lost = table["reason"].isin(["no eye found", "marked as no eye"]).to_numpy(float)
+    return {
+        "the size jumps": jump,
+        "low confidence": 2 * (1 - table["confidence"].to_numpy()) / (1 - _LOW_CONFIDENCE) - 1,
+        "the pupil crosses the limbus": 2.0
+        * (~np.isnan(ratio) & ~table["pupil_inside_limbus"].to_numpy()),
+        "an outline is far from round": (1 - roundness) / (1 - _FLATTEST),
+        "no eye was found": lost,
+    }

@@ -1,0 +1,102 @@
+"""An eye as a row of numbers: how it is stored, and the columns made from it."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.geometry import Disc, Ellipse, Eye
+
+# A row is the confidence, then for the pupil and the limbus: the ellipse's five numbers and the
+# outline's box. Row and column order are part of the file format.
+ROW_LENGTH = 19
+ROW_TYPE = np.dtype("<f4")
+_OUTLINE_TYPE = np.dtype("<f2")
+_DISCS = {"pupil": slice(1, 10), "limbus": slice(10, 19)}
+
+
+def to_row(eye: Eye) -> NDArray:
+    row = np.full(ROW_LENGTH, np.nan, ROW_TYPE)
+    row[0] = eye.confidence
+    for where, disc in zip(_DISCS.values(), (eye.pupil, eye.limbus), strict=True):
+        if disc is not None:
+            row[where] = (*astuple(disc.ellipse), *disc.box)
+    return row
+
+
+def to_eye(row: NDArray, outlines: Sequence[NDArray]) -> Eye:
+    """The inverse of `to_row`, given both outlines relative to their ellipses' centres."""
+    discs: list[Disc | None] = []
+    for where, outline in zip(_DISCS.values(), outlines, strict=True):
+        ellipse = Ellipse(*row[where][:5].tolist())
+        discs.append(None if np.isnan(ellipse.x) else Disc(outline + ellipse.centre, ellipse))
+    return Eye(discs[0], discs[1], float(row[0]))
+
+
+def relative_outline(disc: Disc | None) -> NDArray:
+    """Half floats are exact to a quarter of a pixel within 1,000 pixels of the centre."""
+    outline = np.empty((0, 2)) if disc is None else disc.outline - disc.ellipse.centre
+    return outline.astype(_OUTLINE_TYPE)
+
+
+def unpack_outline(blob: bytes) -> NDArray:
+    return np.frombuffer(blob, _OUTLINE_TYPE).reshape(-1, 2)
+
+
+def unpack_rows(blob: bytes) -> NDArray:
+    return np.frombuffer(blob, ROW_TYPE).reshape(-1, ROW_LENGTH)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The predictions for consecutive frames, packed."""
+
+    first_frame: int
+    unreadable: bytes
+    measures: bytes
+    outlines: bytes
+
+    @classmethod
+    def pack(cls, first_frame: int, eyes: Sequence[Eye], unreadable: Sequence[bool]) -> "Chunk":
+        """Every outline must have the same number of points."""
+        discs = [disc for eye in eyes for disc in (eye.pupil, eye.limbus)]
+        points = max((len(disc.outline) for disc in discs if disc), default=0)
+        outlines = np.zeros((len(discs), points, 2), _OUTLINE_TYPE)
+        for outline, disc in zip(outlines, discs, strict=True):
+            if disc is not None:
+                outline[:] = relative_outline(disc)
+        rows = np.stack([to_row(eye) for eye in eyes])
+        return cls(first_frame, bytes(unreadable), rows.tobytes(), outlines.tobytes())
+
+    def eye(self, frame: int) -> Eye:
+        rows, points = unpack_rows(self.measures), unpack_outline(self.outlines)
+        outlines = points.reshape(len(rows), 2, len(points) // (2 * len(rows)), 2)
+        return to_eye(rows[frame - self.first_frame], list(outlines[frame - self.first_frame]))
+
+
+def measure_columns(rows: NDArray) -> dict[str, NDArray]:
+    """The columns of `measurements.csv` that come from geometry, rounded as they are written.
+
+    Detectors get the rounded values too, so that they find the same in the file as in an analysis.
+    """
+    rows = rows.astype(float)
+    pupil, limbus = rows[:, _DISCS["pupil"]].T, rows[:, _DISCS["limbus"]].T
+    columns = {
+        "confidence": rows[:, 0].round(3),
+        "pupil_width_px": (pupil[7] - pupil[5]).round(3),
+        "limbus_width_px": (limbus[7] - limbus[5]).round(3),
+        "pupil_diameter_px": pupil[2].round(3),
+        "limbus_diameter_px": limbus[2].round(3),
+        "pupil_limbus_ratio": (pupil[2] / limbus[2]).round(5),
+        # Tilt shortens both discs alike, so this is unmoved by it even if neither is round.
+        "mean_diameter_ratio": np.sqrt(pupil[2] * pupil[3] / (limbus[2] * limbus[3])).round(5),
+        "pupil_inside_limbus": (pupil[5:7] >= limbus[5:7]).all(0)
+        & (pupil[7:] <= limbus[7:]).all(0),
+    }
+    for name, disc in (("pupil", pupil), ("limbus", limbus)):
+        for part, values in zip(
+            ("x_px", "y_px", "major_px", "minor_px", "angle_deg"), disc[:5], strict=True
+        ):
+            columns[f"{name}_{part}"] = values.round(3)
+    return columns

@@ -1,0 +1,63 @@
+-- Format version 1. `eye` counts from 0; frames count from 0 through the files in order.
+CREATE TABLE settings (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE revision (edits INTEGER NOT NULL);
+INSERT INTO revision VALUES (0);
+CREATE TABLE files (
+    position INTEGER PRIMARY KEY,
+    relative_path TEXT NOT NULL,
+    absolute_path TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    height INTEGER NOT NULL,
+    width INTEGER NOT NULL,
+    lost_frames INTEGER NOT NULL,
+    frame_times BLOB NOT NULL
+);
+CREATE TABLE predictions (
+    eye INTEGER NOT NULL DEFAULT 0,
+    first_frame INTEGER NOT NULL,
+    unreadable BLOB NOT NULL,
+    measures BLOB NOT NULL,
+    outlines BLOB NOT NULL,
+    PRIMARY KEY (first_frame, eye)
+);
+CREATE TABLE corrections (
+    eye INTEGER NOT NULL DEFAULT 0,
+    frame INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    rater TEXT NOT NULL,
+    frame_width INTEGER NOT NULL,
+    measures BLOB NOT NULL,
+    pupil_outline BLOB NOT NULL,
+    limbus_outline BLOB NOT NULL,
+    mask_png BLOB,
+    made_at TEXT NOT NULL,
+    PRIMARY KEY (frame, eye)
+);
+CREATE TABLE intervals (
+    id TEXT PRIMARY KEY,
+    eye INTEGER NOT NULL DEFAULT 0,
+    kind TEXT NOT NULL,
+    start_frame INTEGER NOT NULL,
+    end_frame INTEGER NOT NULL,
+    rater TEXT NOT NULL,
+    name TEXT NOT NULL,
+    direction TEXT NOT NULL,
+    strength TEXT NOT NULL,
+    unclear INTEGER NOT NULL,
+    note TEXT NOT NULL,
+    origin TEXT NOT NULL,
+    made_at TEXT NOT NULL
+);
+CREATE TABLE verdicts (
+    id TEXT PRIMARY KEY,
+    eye INTEGER NOT NULL DEFAULT 0,
+    subject TEXT NOT NULL,
+    start_frame INTEGER NOT NULL,
+    end_frame INTEGER NOT NULL,
+    direction TEXT NOT NULL,
+    accepted INTEGER NOT NULL,
+    rater TEXT NOT NULL,
+    interval_id TEXT NOT NULL,
+    made_at TEXT NOT NULL
+);
+CREATE TABLE reviews (rater TEXT PRIMARY KEY, made_at TEXT NOT NULL);

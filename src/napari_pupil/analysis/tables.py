@@ -1,0 +1,123 @@
+"""The public tables of an analysis."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from napari_pupil.analysis.measures import measure_columns
+from napari_pupil.analysis.predictions import Predictions
+from napari_pupil.analysis.records import Interval, Verdict
+from napari_pupil.analysis.work import Work
+from napari_pupil.reactions import Detection, Reaction, Trace
+from napari_pupil.reactions.scoring import overlaps
+
+# Nothing in a surgical video says which eye it shows.
+EYE = "unknown"
+STATUSES = ("measured", "corrected", "interpolated", "blink", "missing")
+REASONS = ("", "not analysed", "unreadable frame", "no eye found", "marked as no eye")
+ANNOTATION_COLUMNS = (
+    *("start_s", "end_s", "start_frame", "end_frame", "eye", "direction", "size", "strength"),
+    *("unclear", "kind", "rater", "note", "name", "origin"),
+)
+
+
+def frame_table(
+    times: NDArray, predictions: Predictions, work: Work, frame_width: int
+) -> pd.DataFrame:
+    rows = predictions.rows.copy()
+    found = ~np.isnan(rows[:, 0])
+    status = np.where(found, STATUSES.index("measured"), STATUSES.index("missing"))
+    reason = np.select([~predictions.analysed, predictions.unreadable, ~found], [1, 2, 3])
+    checked = np.zeros(len(times), bool)
+    meaning = {"checked": "measured", "no_eye": "missing"}
+    for frame, correction in work.corrections.items():
+        rows[frame] = correction.row(frame_width)
+        status[frame] = STATUSES.index(meaning.get(correction.kind, correction.kind))
+        reason[frame] = REASONS.index("marked as no eye") if correction.kind == "no_eye" else 0
+        checked[frame] = correction.kind != "interpolated"
+    return pd.DataFrame(
+        {
+            "frame": np.arange(len(times)),
+            "time_s": times.round(6),
+            "eye": pd.Categorical.from_codes(np.zeros(len(times), int), pd.Index([EYE])),
+            "status": pd.Categorical.from_codes(status, pd.Index(STATUSES)),
+            **measure_columns(rows),
+            "checked": checked,
+            "excluded": excluded_frames(work, len(times)),
+            "reason": pd.Categorical.from_codes(reason, pd.Index(REASONS)),
+        }
+    )
+
+
+def excluded_frames(work: Work, count: int) -> NDArray:
+    """Frames outside every window (if there is one), or in an exclusion, whoever marked it."""
+    windows = work.marked("window")
+    excluded = np.full(count, bool(windows))
+    for interval in (*windows, *work.marked("excluded")):
+        excluded[interval.start_frame : interval.end_frame + 1] = interval.kind == "excluded"
+    return excluded
+
+
+def with_filtered(table: pd.DataFrame, detection: Detection) -> pd.DataFrame:
+    """The filter runs through gaps, but a frame that was not measured gets no number."""
+    table = table.astype({"eye": str, "status": str, "reason": str})
+    missing = (table["status"] == "missing").to_numpy()
+    for name, values in (
+        ("pupil", detection.pupil_filtered),
+        ("limbus", detection.limbus_filtered),
+    ):
+        place = list(table.columns).index("checked")
+        table.insert(place, f"{name}_width_filtered_px", np.where(missing, np.nan, values.round(3)))
+    return table
+
+
+def annotation_table(intervals: Sequence[Interval], trace: Trace) -> pd.DataFrame:
+    rows = [
+        vars(interval)
+        | {
+            "start_s": trace.times[interval.start_frame],
+            "end_s": trace.times[interval.end_frame],
+            "eye": EYE,
+            "size": round(abs(trace.change(interval.start_frame, interval.end_frame)), 5)
+            if interval.kind == "reaction"
+            else np.nan,
+        }
+        for interval in intervals
+    ]
+    return pd.DataFrame(rows, columns=list(ANNOTATION_COLUMNS))
+
+
+def find_verdicts(
+    reactions: Sequence[Reaction], work: Work, rater: str | None = None
+) -> list[Verdict | None]:
+    """Each detection's verdict: the latest in its direction that overlaps it well."""
+    verdicts = [
+        verdict
+        for verdict in work.verdicts.values()
+        if verdict.subject == "detection" and rater in (None, verdict.rater)
+    ]
+    spans = (
+        np.array([(item.start_frame, item.end_frame + 1) for item in items]).reshape(-1, 2)
+        for items in (reactions, verdicts)
+    )
+    return [
+        max(
+            (
+                verdicts[i]
+                for i in np.flatnonzero(row > 0.3)
+                if verdicts[i].direction == found.direction
+            ),
+            key=lambda verdict: verdict.made_at,
+            default=None,
+        )
+        for found, row in zip(reactions, overlaps(*spans), strict=True)
+    ]
+
+
+def verdict_names(reactions: Sequence[Reaction], work: Work, rater: str | None = None) -> list[str]:
+    return [
+        "" if verdict is None else "accepted" if verdict.accepted else "rejected"
+        for verdict in find_verdicts(reactions, work, rater)
+    ]
