@@ -1,0 +1,35 @@
+"""The `napari-pupil` command. Commands import as they run, to keep `--help` quick."""
+
+import io
+import sys
+
+import typer
+
+from napari_pupil.cli import analysing, scoring, tables, viewing
+from napari_pupil.cli.terminal import complain
+from napari_pupil.errors import PupilError
+
+app = typer.Typer(
+    help="Measure the pupil in eye videos, and find its reactions.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(viewing.view, viewing.demo, analysing.analyze, analysing.segment),
+    *(tables.detect, tables.export, scoring.evaluate, scoring.tune),
+):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A Windows console or pipe may lack a letter of a file's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        # Left on, Windows would have `case [2].mp4` read as a pattern.
+        app(arguments, prog_name="napari-pupil", windows_expand_args=False)
+    except (PupilError, OSError) as error:
+        complain(error)
+        raise SystemExit(1) from None

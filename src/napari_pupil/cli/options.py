@@ -1,0 +1,74 @@
+"""Options that several commands share."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from napari_pupil.errors import PupilError
+
+RESULTS = Path("pupil_results")
+
+Store = Annotated[Path | None, Option(help="Keep .pupil files here, not beside the videos.")]
+Preset = Annotated[str, Option(help="auto or surgery.")]
+Model = Annotated[str | None, Option(help="default, or a model file.")]
+Fps = Annotated[float | None, Option(min=0.001, help="The frame rate, where there are no times.")]
+Numbered = Annotated[
+    bool | None, Option(help="Take each frame's time from the last number in its name.")
+]
+Aspect = Annotated[str | None, Option(help="The picture's true shape, such as 4:3 or 16:9.")]
+Rater = Annotated[str | None, Option(help="Whose annotations are the truth.")]
+
+Detector = Annotated[str | None, Option(help="steps (the default) or extrema.")]
+Sensitivity = Annotated[float | None, Option(help="steps: 0.25 to 4; higher finds more.")]
+Configuration = Annotated[str | None, Option(help="extrema: the paper's I, II or III.")]
+Cutoff = Annotated[float | None, Option(help="extrema: the low-pass cut-off.")]
+Delta = Annotated[float | None, Option(help="extrema: least change, as a share of limbus - pupil.")]
+Signal = Annotated[str | None, Option(help="extrema: pupil (method A) or difference (B).")]
+SettingsFile = Annotated[Path | None, Option(help="Detector settings, as written by tune.")]
+
+
+def detector_changes(file: Path | None, configuration: str | None, **given: Any) -> dict[str, Any]:
+    """The checked settings that the options name. An option of one detector chooses it."""
+    from napari_pupil.formats.settings_file import read_settings
+    from napari_pupil.reactions import CONFIGURATIONS, DetectorSettings
+
+    named = {name: value for name, value in given.items() if value is not None}
+    if configuration is not None:
+        if configuration.upper() not in CONFIGURATIONS:
+            raise PupilError(f"--configuration {configuration}: give I, II or III")
+        named = CONFIGURATIONS[configuration.upper()] | named
+    owners = {
+        "steps" if name == "sensitivity" else "extrema" for name in named if name != "detector"
+    }
+    owners |= {named["detector"]} if "detector" in named else set()
+    if len(owners) > 1:
+        raise PupilError("these options belong to different detectors; see --help")
+    changes = (read_settings(file) if file else {}) | named
+    if owners:
+        changes["detector"] = owners.pop()
+    DetectorSettings().changed(**changes)
+    return changes
+
+
+def parse_region(text: str | None) -> tuple[int, int, int, int] | None:
+    if text is None:
+        return None
+    try:
+        x, y, width, height = (int(part) for part in text.split(","))
+    except ValueError:
+        raise PupilError(f"--region {text}: give x,y,width,height in whole pixels") from None
+    return x, y, width, height
+
+
+def parse_rule(text: str) -> float | Literal["paper"]:
+    if text.lower() == "paper":
+        return "paper"
+    try:
+        value = float(text.replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < 1:
+        raise PupilError(f"--min-iou {text}: give a number from 0 to below 1, or 'paper'")
+    return value

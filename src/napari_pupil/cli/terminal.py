@@ -1,0 +1,37 @@
+"""Messages and progress bars."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import progress
+from rich.console import Console
+
+
+def complain(problem: Exception | str) -> None:
+    if isinstance(problem, OSError) and problem.filename:
+        problem = f"{problem.filename}: {problem.strerror}"
+    print(" ".join(str(problem).splitlines()), file=sys.stderr)
+
+
+def tell_kept(paths: Iterable[Path]) -> None:
+    for path in paths:
+        complain(f"{path}: the file that was in the way is kept under this name")
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Gives a function to call with how much is done, and how much there is."""
+    console = Console(stderr=True)
+    with progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

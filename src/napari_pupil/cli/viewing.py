@@ -1,0 +1,54 @@
+"""The commands that open napari."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from napari_pupil.cli import options
+from napari_pupil.cli.analysing import analyze_one
+from napari_pupil.cli.terminal import progress_bar
+from napari_pupil.errors import PupilError
+
+
+def _has_display() -> bool:
+    variables = ("DISPLAY", "WAYLAND_DISPLAY")
+    return sys.platform in ("win32", "darwin") or any(os.environ.get(name) for name in variables)
+
+
+def view(
+    path: Annotated[
+        Path | None, Argument(help="A video, a folder of frames or a .pupil file.")
+    ] = None,
+    store: options.Store = None,
+    fps: options.Fps = None,
+    numbered: options.Numbered = None,
+) -> None:
+    """Open napari with the pupil docks."""
+    if not _has_display():
+        raise PupilError("view: there is no display; the other commands work without one")
+    try:
+        import qtpy  # noqa: F401
+    except ImportError:
+        raise PupilError('view: napari needs Qt; run: pip install "napari[pyqt6]"') from None
+    from napari_pupil.gui.launch import launch
+
+    launch(path, store, fps, numbered)
+
+
+def demo(
+    no_gui: Annotated[bool, Option("--no-gui", help="Only write the tables.")] = False,
+    out: Annotated[Path, Option(help="For the sample video and its tables.")] = options.RESULTS,
+) -> None:
+    """Draw the sample video, analyse it and show it."""
+    from napari_pupil.simulate.sample import REACTIONS, draw_sample
+
+    with progress_bar("Drawing the sample") as progress:
+        video = draw_sample(out, progress)
+    analyze_one(video, out / video.stem)
+    drawn = ", ".join(f"{r.start_s:g}-{r.end_s:g} s ({r.change:+g})" for r in REACTIONS)
+    print(f"The video is drawn, with these changes in pupil / limbus: {drawn}")
+    if not no_gui and _has_display():
+        view(video, store=out)

@@ -1,0 +1,59 @@
+"""Export corrected and checked frames for training elsewhere: images, label PNGs and COCO."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.analysis import Analysis
+from napari_pupil.errors import PupilError
+from napari_pupil.formats.writing import refuse_to_overwrite_pngs, replacing, set_aside, write_png
+from napari_pupil.geometry import PUPIL_LABEL
+
+_CATEGORIES = [{"id": 1, "name": "limbus"}, {"id": 2, "name": "pupil"}]
+
+
+def export_frames(analysis: Analysis, folder: Path) -> int:
+    """Write `images/`, `labels/` and `<stem>.coco.json`. Gives the number of frames."""
+    corrections = analysis.work.corrections
+    frames = sorted(f for f, c in corrections.items() if c.kind in ("corrected", "checked"))
+    if not frames:
+        raise PupilError(f"{analysis.name}: no frame has been corrected or checked yet")
+    # Recorders give many videos the same name, and their frames may share this folder.
+    stem = f"{Path(analysis.name).stem}_{analysis.file.fingerprint[:6]}"
+    names = [f"{stem}_{frame:06}.png" for frame in frames]
+    refuse_to_overwrite_pngs([folder / part / n for part in ("images", "labels") for n in names])
+    height, width = analysis.shape
+    coco: dict[str, list] = {"images": [], "annotations": [], "categories": _CATEGORIES}
+    for frame, name in zip(frames, names, strict=True):
+        labels = analysis.labels(frame)
+        write_png(analysis.video[frame], folder / "images" / name)
+        write_png(labels, folder / "labels" / name)
+        image = {"id": frame + 1, "file_name": f"images/{name}", "height": height, "width": width}
+        coco["images"].append(image)
+        for category, mask in enumerate((labels > 0, labels == PUPIL_LABEL), 1):
+            if mask.any():
+                owner = {"id": len(coco["annotations"]) + 1, "image_id": frame + 1}
+                coco["annotations"].append(owner | {"category_id": category} | _coco_mask(mask))
+    path, text = folder / f"{stem}.coco.json", json.dumps(coco)
+    with replacing(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+        if path.exists() and path.read_bytes() != text.encode():
+            set_aside(path)
+    return len(frames)
+
+
+def _coco_mask(mask: NDArray) -> dict[str, Any]:
+    """COCO's plain run lengths, down the columns from a run of background. Polygons lose pixels."""
+    changes = np.flatnonzero(np.diff(mask.ravel(order="F"), prepend=False))
+    rows, columns = np.nonzero(mask)
+    return {
+        "segmentation": {"size": mask.shape, "counts": np.diff([0, *changes, mask.size]).tolist()},
+        "area": len(rows),
+        "bbox": np.array(
+            [columns.min(), rows.min(), np.ptp(columns) + 1, np.ptp(rows) + 1]
+        ).tolist(),
+        "iscrowd": 0,
+    }

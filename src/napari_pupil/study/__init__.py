@@ -1,0 +1,1 @@
+"""Work across raters and recordings: scores, agreement and tuning."""

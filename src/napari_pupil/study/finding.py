@@ -1,0 +1,51 @@
+"""Find the recordings under the paths that a user names, and a results folder for each."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from napari_pupil.analysis.location import is_analysis
+from napari_pupil.errors import PupilError
+from napari_pupil.video import TIFF_SUFFIXES, VIDEO_SUFFIXES, is_tiff_stack, list_images
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """Every file, less hidden ones such as the `._` files that macOS leaves on shared drives."""
+    for path in sorted(folder.rglob("*")):
+        if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts):
+            yield path
+
+
+def find_recordings(paths: Sequence[Path]) -> dict[Path, Path]:
+    """Each recording, and the folder for its results relative to the output folder."""
+    places: dict[Path, Path] = {}
+    for path in (path.absolute() for path in paths):
+        videos = [file for file in files_under(path) if _is_video(file)] if path.is_dir() else []
+        if path.is_dir() and not videos and not list_images(path):
+            raise PupilError(f"{path}: there are no videos under this folder, and no frames in it")
+        for video in videos or [path]:
+            places.setdefault(video, video.parent.relative_to(path) if videos else Path())
+
+    def name(path: Path, detail: int) -> Path:
+        if path.is_dir():
+            path = path.resolve()
+        whole = path.with_suffix("") if is_analysis(path) else path
+        stem = whole.name if whole.is_dir() or detail else whole.stem
+        above = path.parent.parts[1:][-(detail - 1) :] if detail > 1 else ()
+        return Path(*above, stem)
+
+    # Videos that share a stem get their extension; then, if need be, the folders above them.
+    detail = dict.fromkeys(places, 0)
+    for _ in range(max(len(path.parts) for path in places) + 1):
+        names = {path: places[path] / name(path, detail[path]) for path in places}
+        uses = Counter(str(folder).casefold() for folder in names.values())
+        for path, folder in names.items():
+            detail[path] += uses[str(folder).casefold()] > 1
+        if len(uses) == len(names):
+            break
+    return names
+
+
+def _is_video(file: Path) -> bool:
+    suffix = file.suffix.lower()
+    return suffix in VIDEO_SUFFIXES or (suffix in TIFF_SUFFIXES and is_tiff_stack(file))
