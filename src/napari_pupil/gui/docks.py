@@ -1,0 +1,164 @@
+"""The control dock, and giving each viewer one workspace."""
+
+import html
+import weakref
+from pathlib import Path
+from typing import Any
+
+import napari
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import (
+    QApplication,
+    QFileDialog,
+    QLabel,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QTabWidget,
+    QWidget,
+)
+
+from napari_pupil.gui import colours
+from napari_pupil.gui.commands import Commands
+from napari_pupil.gui.controls import Panel, row, text
+from napari_pupil.gui.opening import open_asking
+from napari_pupil.gui.panels.analyse import AnalysePanel
+from napari_pupil.gui.panels.annotate import AnnotatePanel
+from napari_pupil.gui.panels.correct import CorrectPanel
+from napari_pupil.gui.panels.score import ScorePanel
+from napari_pupil.gui.preferences import prefer
+from napari_pupil.gui.workspace import Task, Workspace
+
+_TASKS: tuple[Task, ...] = ("analyse", "correct", "annotate", "score")
+_COMMANDS: dict[int, Commands] = {}
+
+
+def commands_of(viewer: Any) -> Commands:
+    """The viewer's one workspace and its commands. They outlive the docks, which can be closed."""
+    # napari hands plugins a proxy, and events name the real object.
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    if id(viewer) not in _COMMANDS:
+        _COMMANDS[id(viewer)] = commands = Commands(Workspace(viewer))
+        weakref.finalize(viewer, _COMMANDS.pop, id(viewer), None)
+        QApplication.instance().aboutToQuit.connect(commands.workspace.shut_down)
+    return _COMMANDS[id(viewer)]
+
+
+def show_docks(viewer: Any) -> Workspace:
+    """Open both docks, unless they are open."""
+    workspace, known = commands_of(viewer).workspace, len(viewer.window.dock_widgets)
+    controls, _ = viewer.window.add_plugin_dock_widget("napari-pupil", "Controls")
+    window = controls.parentWidget()
+    # napari's own docks need 550 pixels. With the plot under them, a laptop's screen is too low.
+    window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+    plot, _ = viewer.window.add_plugin_dock_widget("napari-pupil", "Plot")
+    if len(viewer.window.dock_widgets) > known:
+        window.destroyed.connect(workspace.shut_down)
+        window.resizeDocks([plot], [max(window.height() // 3, 250)], Qt.Orientation.Vertical)
+    controls.show()
+    plot.show()
+    return workspace
+
+
+class ControlDock(Panel):
+    def __init__(self, napari_viewer: "napari.Viewer") -> None:
+        super().__init__(commands_of(napari_viewer))
+        self.setMinimumWidth(335)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.rater = QLineEdit(self.workspace.rater)
+        self.rater.setToolTip("Your name is stored with every annotation and correction.")
+        self.rater.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.rater.editingFinished.connect(lambda: self.workspace.attempt(self._set_rater))
+        self.message = text()
+        self.message.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.analyse, self.correct = AnalysePanel(self.commands), CorrectPanel(self.commands)
+        self.annotate, self.score = AnnotatePanel(self.commands), ScorePanel(self.commands)
+        self.tabs = QTabWidget()
+        self.tabs.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 4px 7px; min-width: 0; }")
+        for name in _TASKS:
+            self._add_tab(getattr(self, name), name.capitalize())
+        self._add_tab(self._key_list(), "Keys")
+        self.tabs.currentChanged.connect(self._on_tab)
+        header = row(
+            self._open_button(),
+            "Rater",
+            self.rater,
+            self.command("undo", "Undo", False),
+            self.command("redo", "Redo", False),
+        )
+        self.add(header)
+        self.add(self.tabs, stretch=1)
+        self.add(self.message)
+        self.workspace.said.connect(self._say)
+        self.workspace.set_task("analyse")
+        self._viewer = weakref.ref(getattr(napari_viewer, "__wrapped__", napari_viewer))
+        QTimer(self, singleShot=True, timeout=self._on_docked).start(0)
+
+    def _on_docked(self) -> None:
+        """Opened from the Plugins menu, the controls bring the plot along."""
+        if (viewer := self._viewer()) is not None and self in viewer.window.dock_widgets.values():
+            show_docks(viewer)
+
+    def _add_tab(self, page: QWidget, title: str) -> None:
+        scroller = QScrollArea()
+        scroller.setWidgetResizable(True)
+        scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroller.setWidget(page)
+        # Otherwise it would scroll on the arrow and page keys, which belong to the video.
+        scroller.keyPressEvent = lambda event: event.ignore()
+        self.tabs.addTab(scroller, title)
+
+    def _key_list(self) -> QLabel:
+        rows = []
+        for title, group in self.commands.groups.items():
+            rows.append(f"<tr><td colspan=2><b>{title}</b></td></tr>")
+            keys = [("Left, Right", "One frame")] * (title == "Move")
+            keys += [(command.key, command.help) for command in group.values()]
+            rows += [
+                f"<tr><td>{html.escape(key)}&nbsp;&nbsp;</td><td>{words}</td></tr>"
+                for key, words in keys
+            ]
+        label = QLabel(f"<table>{''.join(rows)}</table>")
+        label.setWordWrap(True)
+        label.setAlignment(Qt.AlignmentFlag.AlignTop)
+        return label
+
+    def _open_button(self) -> QPushButton:
+        button, menu = QPushButton("Open"), QMenu(self)
+        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        choosers = {
+            "A video or .pupil file…": lambda: QFileDialog.getOpenFileName(self, "Open")[0],
+            "A folder of frames…": lambda: QFileDialog.getExistingDirectory(self, "Open"),
+        }
+        for words, choose in choosers.items():
+            menu.addAction(
+                words, lambda ask=choose: self.workspace.attempt(lambda: self.open(ask()))
+            )
+        button.setMenu(menu)
+        return button
+
+    def open(self, path: str) -> None:
+        if path and (analysis := open_asking(Path(path), self.workspace.store)) is not None:
+            self.workspace.show(analysis)
+
+    def _set_rater(self) -> None:
+        prefer(rater=self.rater.text().strip())
+        self.rater.setText(self.workspace.rater)
+        self.setFocus()
+        self.workspace.changed.emit()
+
+    def _on_tab(self, index: int) -> None:
+        if index < len(_TASKS):
+            self.commands.edge_points.stop()
+            # A stray click on the picture must not paint while the user is doing another job.
+            for role in ("masks", "ellipses"):
+                if _TASKS[index] != "correct" and (layer := self.workspace.layer(role)) is not None:
+                    layer.mode = "pan_zoom"
+            self.workspace.set_task(_TASKS[index])
+
+    def _say(self, message: str, is_error: bool) -> None:
+        self.message.setText(message)
+        self.message.setStyleSheet(f"color: {colours.ERROR}; font-weight: bold" if is_error else "")

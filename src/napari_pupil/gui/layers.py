@@ -1,0 +1,27 @@
+"""Turn an analysis into layers."""
+
+from typing import Any
+
+from napari_pupil.analysis import Analysis
+from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
+from napari_pupil.gui import colours
+from napari_pupil.gui.stacks import MaskStack, VideoStack
+
+LayerData = tuple[Any, dict[str, Any], str]
+ROLE = "napari_pupil"
+
+
+def layer_data(analysis: Analysis) -> list[LayerData]:
+    """The video, its masks, and a layer that is given the ellipses of the frame on show."""
+    _ = analysis.video  # Fail here, and not half way through adding layers.
+    image = {"name": analysis.name, "rgb": True, "contrast_limits": (0, 255)}
+    palette = {None: "transparent", IRIS_LABEL: colours.LIMBUS, PUPIL_LABEL: colours.PUPIL}
+    masks = {"name": "Masks", "opacity": 0.2, "colormap": palette}
+    lazy = {"multiscale": False, "projection_mode": "none", "cache": False}
+    ellipses = {"name": "Ellipses", "ndim": 2, "face_color": "transparent", "opacity": 1.0}
+    ellipses["edge_width"] = max(analysis.shape[0] / 300, 0.5)
+    return [
+        (VideoStack(analysis), image | lazy | {"metadata": {ROLE: "video"}}, "image"),
+        (MaskStack(analysis), masks | lazy | {"metadata": {ROLE: "masks"}}, "labels"),
+        (None, ellipses | {"metadata": {ROLE: "ellipses"}}, "shapes"),
+    ]

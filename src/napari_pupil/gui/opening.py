@@ -1,0 +1,47 @@
+"""Open a recording, asking the user for what its files do not say."""
+
+import re
+from pathlib import Path
+
+from magicgui.widgets import request_values
+from qtpy.QtWidgets import QFileDialog
+
+from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.analysis.location import VideoNotFoundError
+from napari_pupil.gui.preferences import preferences
+from napari_pupil.video import FrameRateNeededError
+
+
+def open_asking(
+    path: Path, store: Path | None = None, fps: float | None = None, numbered: bool | None = None
+) -> Analysis | None:
+    """None if the user cancels."""
+    store = store or preferences().store
+    try:
+        analysis = open_analysis(path, store=store, fps=fps, numbered=numbered)
+    except FrameRateNeededError:
+        questions = {
+            "fps": {
+                "value": 25.0,
+                "label": "Frames per second",
+                "options": {"min": 0.001, "step": 0.001},
+            },
+            "numbered": {
+                "value": False,
+                "label": "The last number in each name is its frame number",
+            },
+        }
+        answers = request_values(questions, title=f"How fast was {path.name} recorded?")
+        return None if answers is None else open_analysis(path, store=store, **answers)
+    try:
+        _ = analysis.video
+    except VideoNotFoundError:
+        title, folder = f"Where is {analysis.name} now?", str(path.parent)
+        if re.search(r"\.\w{2,4}$", analysis.name):
+            found, _filter = QFileDialog.getOpenFileName(None, title, folder)
+        else:
+            found = QFileDialog.getExistingDirectory(None, title, folder)
+        if not found:
+            return None
+        analysis.link_video(Path(found))
+    return analysis

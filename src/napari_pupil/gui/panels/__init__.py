@@ -1,0 +1,1 @@
+"""The tabs of the control dock, one for each job."""

@@ -1,0 +1,58 @@
+"""What napari calls to open a file or the sample."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import napari
+
+from napari_pupil.errors import PupilError
+
+if TYPE_CHECKING:
+    from napari_pupil.analysis import Analysis
+    from napari_pupil.gui.layers import LayerData
+
+
+def napari_get_reader(path: str | list[str]) -> "Callable[[str], list[LayerData]] | None":
+    from napari_pupil.video import VIDEO_SUFFIXES
+
+    known = isinstance(path, str) and Path(path).suffix.lower() in {".pupil", *VIDEO_SUFFIXES}
+    return read if known else None
+
+
+def read(path: str) -> "list[LayerData]":
+    from napari_pupil.analysis import open_analysis
+    from napari_pupil.gui.preferences import preferences
+
+    if napari.current_viewer() is None:
+        return _layers(open_analysis(path, store=preferences().store))
+    from napari_pupil.gui.opening import open_asking
+
+    analysis = open_asking(Path(path))
+    if analysis is None:
+        raise PupilError(f"{path}: not opened")
+    return _layers(analysis)
+
+
+def load_sample() -> "list[LayerData]":
+    from napari.utils import progress
+
+    from napari_pupil.analysis import analyze
+    from napari_pupil.analysis.location import data_folder
+    from napari_pupil.simulate.sample import FRAMES, draw_sample
+
+    with progress(total=2 * FRAMES, desc="Drawing and analysing the sample") as bar:
+        video = draw_sample(data_folder(), lambda done, _: bar.update(done - bar.n))
+        analysis = analyze(video, progress=lambda done, _: bar.update(FRAMES + done - bar.n))
+    return _layers(analysis)
+
+
+def _layers(analysis: "Analysis") -> "list[LayerData]":
+    from napari_pupil.gui.layers import layer_data
+
+    if (viewer := napari.current_viewer()) is not None:
+        from napari_pupil.gui.docks import show_docks
+
+        # The docks' workspace takes the layers over as they arrive.
+        show_docks(viewer)
+    return layer_data(analysis)

@@ -1,0 +1,124 @@
+"""An analysis's frames and masks as the lazy arrays that napari's layers hold."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.analysis import Analysis, correcting
+from napari_pupil.errors import PupilError
+from napari_pupil.geometry import PUPIL_LABEL
+from napari_pupil.gui.preferences import current_rater
+from napari_pupil.video import UnreadableFrameError
+
+_MAX_FRAMES_AT_ONCE = 16
+
+
+class _Stack:
+    dtype = np.dtype(np.uint8)
+    _channels: tuple[int, ...] = ()
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.analysis), *self.analysis.shape, *self._channels)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return len(self.analysis)
+
+    def _frame(self, frame: int) -> NDArray:
+        raise NotImplementedError
+
+    def _split(self, key: Any) -> tuple[NDArray, tuple]:
+        """The frames that an index names, and the same index into a stack of only those."""
+        first, *rest = key if isinstance(key, tuple) else (key,)
+        if isinstance(first, slice):
+            return np.arange(*first.indices(len(self))), (slice(None), *rest)
+        frames, places = np.unique(np.arange(len(self))[first], return_inverse=True)
+        return frames, (places.reshape(np.shape(first))[()], *rest)
+
+    def __getitem__(self, key: Any) -> NDArray:
+        frames, key = self._split(key)
+        if len(frames) > _MAX_FRAMES_AT_ONCE:
+            # napari asks this for a 3D view or rolled axes. An error would leave it stuck, so it
+            # gets next to nothing until the workspace has put the axes back.
+            kept = sum(isinstance(part, slice) for part in key) + self.ndim - len(key)
+            return np.zeros((*[1] * (kept - len(self._channels)), *self._channels), self.dtype)
+        pictures = [self._frame(int(frame)) for frame in frames]
+        if len(pictures) == 1:
+            return pictures[0][None][key]
+        return np.array(pictures, self.dtype).reshape(-1, *self.shape[1:])[key]
+
+    def __array__(self, *_: Any, **__: Any) -> NDArray:
+        raise PupilError(
+            f"{self.analysis.name}: this would load every frame into memory. Your work is saved "
+            "already; use Export in the Pupil controls for tables and frames"
+        )
+
+    def __deepcopy__(self, _: dict) -> "_Stack":
+        """A duplicated layer is another view of the same analysis."""
+        return self
+
+
+class VideoStack(_Stack):
+    _channels = (3,)
+    _last: tuple[int, NDArray] | None = None
+
+    def _frame(self, frame: int) -> NDArray:
+        # napari asks again for the value under the cursor at every move of the mouse.
+        if self._last is None or self._last[0] != frame:
+            try:
+                picture = self.analysis.video[frame]
+            except UnreadableFrameError:
+                picture = np.full(self.shape[1:], 60, np.uint8)
+            picture.flags.writeable = False
+            self._last = frame, picture
+        return self._last[1]
+
+
+class MaskStack(_Stack):
+    """Painting changes a draft of the frame's mask, which `save` hands to the analysis."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        super().__init__(analysis)
+        self.on_paint: Callable[[], object] = self.save
+        self._draft: tuple[int, NDArray] | None = None
+
+    def _frame(self, frame: int) -> NDArray:
+        if self._draft is not None and self._draft[0] == frame:
+            return self._draft[1].copy()
+        return self.analysis.labels(frame)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        frames, key = self._split(key)
+        if len(frames) != 1:
+            raise PupilError(f"{self.analysis.name}: masks are painted one frame at a time")
+        if np.max(value, initial=0) > PUPIL_LABEL:
+            raise PupilError(f"{self.analysis.name}: paint with label 1 (iris) or 2 (pupil)")
+        frame = int(frames[0])
+        if self._draft is None or self._draft[0] != frame:
+            self.save()
+            self._draft = frame, self.analysis.labels(frame)
+        self._draft[1][None][key] = value
+        self.on_paint()
+
+    def save(self, extend: bool = False) -> bool:
+        """Whether that made a step in the history. With `extend` it continues the last one."""
+        if self._draft is None:
+            return False
+        (frame, labels), self._draft = self._draft, None
+        before = self.analysis.work.corrections.get(frame)
+        correcting.paint(self.analysis, frame, labels, current_rater(), extend)
+        return self.analysis.work.corrections.get(frame) is not before

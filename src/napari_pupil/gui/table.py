@@ -1,0 +1,150 @@
+"""A sortable table of stretches, which shares its selection with the plot."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, QTimer
+from qtpy.QtWidgets import QAbstractItemView, QComboBox, QStyledItemDelegate, QTableView, QWidget
+
+from napari_pupil.gui.controls import clock
+from napari_pupil.gui.workspace import Stretch, Workspace
+
+_Role = Qt.ItemDataRole
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    value: Callable[[Any], Any]
+    """What the column sorts by."""
+    shown: Callable[[Any], str] = str
+    field: str = ""
+    """The field that an edit changes, if it can be edited."""
+    choices: Sequence[str] = ()
+
+
+def time_columns(workspace: Workspace) -> list[Column]:
+    def time(frame: int) -> float:
+        return float(workspace.analysis.times[frame]) if workspace.analysis else 0.0
+
+    return [
+        Column("Start", lambda s: time(s.start_frame), clock),
+        Column("s", lambda s: time(s.end_frame) - time(s.start_frame), "{:.1f}".format),
+    ]
+
+
+class _Rows(QAbstractTableModel):
+    def __init__(self, table: "StretchTable") -> None:
+        super().__init__(table)
+        self._table = table
+        self.columns: Sequence[Column] = ()
+        self.items: list[Any] = []
+        self.cells: list[list[Any]] = []
+        self._order = 0, False
+
+    def fill(self, items: Sequence[Any], columns: Sequence[Column]) -> None:
+        column, descending = self._order
+        rows = [(item, [c.value(item) for c in columns]) for item in items]
+        rows.sort(key=lambda row: row[1][min(column, len(columns) - 1)], reverse=descending)
+        items, cells = [row[0] for row in rows], [row[1] for row in rows]
+        # A reset would close an editor that is being typed in.
+        if (items, cells, columns) != (self.items, self.cells, self.columns):
+            self.beginResetModel()
+            self.items, self.cells, self.columns = items, cells, columns
+            self.endResetModel()
+
+    def sort(self, column: int, order: Any = Qt.SortOrder.AscendingOrder) -> None:
+        self._order = max(column, 0), order == Qt.SortOrder.DescendingOrder
+        self.fill(self.items, self.columns)
+
+    def rowCount(self, _parent: Any = None) -> int:
+        return len(self.items)
+
+    def columnCount(self, _parent: Any = None) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Any, role: int = _Role.DisplayRole) -> Any:
+        wanted = role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.columns[section].title if wanted and section < len(self.columns) else None
+
+    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        if role in (_Role.DisplayRole, _Role.EditRole):
+            return self.columns[index.column()].shown(self.cells[index.row()][index.column()])
+        return None
+
+    def flags(self, index: QModelIndex) -> Any:
+        editable = self.columns[index.column()].field and self._table.may_edit(
+            self.items[index.row()]
+        )
+        return (
+            super().flags(index) | Qt.ItemFlag.ItemIsEditable if editable else super().flags(index)
+        )
+
+    def setData(self, index: QModelIndex, value: Any, _role: int = _Role.EditRole) -> bool:
+        item, field = self.items[index.row()], self.columns[index.column()].field
+        # The edit refills this model, which must wait until the editor has closed.
+        QTimer.singleShot(0, lambda: self._table.on_edit(item, field, value))
+        return True
+
+
+class _Editors(QStyledItemDelegate):
+    def createEditor(self, parent: QWidget, option: Any, index: QModelIndex) -> QWidget:
+        choices = index.model().columns[index.column()].choices
+        if not choices:
+            return super().createEditor(parent, option, index)
+        box = QComboBox(parent)
+        box.addItems(choices)
+        box.activated.connect(lambda: (self.commitData.emit(box), self.closeEditor.emit(box)))
+        return box
+
+
+class StretchTable(QTableView):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.may_edit: Callable[[Any], bool] = lambda _: False
+        self.on_edit: Callable[[Any, str, str], object] = lambda *_: None
+        self.rows = _Rows(self)
+        self.setModel(self.rows)
+        self.setItemDelegate(_Editors(self))
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setEditTriggers(QAbstractItemView.EditTrigger.DoubleClicked)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
+        self.horizontalHeader().setMinimumSectionSize(20)
+        self.horizontalHeader().setStretchLastSection(True)
+        self.setStyleSheet("QHeaderView::section { padding: 1px 3px; }")
+        self.setSortingEnabled(True)
+        self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        self.setMinimumHeight(70)
+        self.clicked.connect(lambda index: workspace.select(self.rows.items[index.row()]))
+        self.rows.modelReset.connect(self._after_filling)
+        workspace.selection_changed.connect(self._follow_selection)
+
+    def sizeHint(self) -> QSize:
+        """Small, so that the table takes the room that is left and pushes no button out of view."""
+        return QSize(200, 70)
+
+    def _after_filling(self) -> None:
+        metrics = self.fontMetrics()
+        for number, column in enumerate(self.rows.columns):
+            words = {column.shown(cells[number]) for cells in self.rows.cells} | {column.title}
+            self.setColumnWidth(number, min(max(map(metrics.horizontalAdvance, words)) + 14, 160))
+        self._follow_selection()
+
+    def _follow_selection(self) -> None:
+        selection: Stretch | None = self._workspace.selection
+        if selection in self.rows.items:
+            self.selectRow(self.rows.items.index(selection))
+        else:
+            self.clearSelection()
+
+    def keyPressEvent(self, event: Any) -> None:
+        """Up and down move the selection. Every other key is the viewer's."""
+        if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down) and self.rows.items:
+            super().keyPressEvent(event)
+            self._workspace.select(self.rows.items[self.currentIndex().row()])
+        else:
+            event.ignore()
