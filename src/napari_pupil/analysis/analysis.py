@@ -44,7 +44,7 @@ class Analysis:
         self.store, self.file, self.settings, self._video = store, file, settings, video
         with parsing(store.path):
             self.predictions = Predictions(store, len(file.times))
-        self.work = Work()
+        self.work = Work((), len(self))
         self.history = History(self._commit)
         self._revision = -1
         self._on_disk = False
@@ -164,7 +164,8 @@ class Analysis:
             self.predictions = Predictions(self.store, len(self))
         self.predictions.add(news.chunks)
         if news.records is not None:
-            self.work = Work(news.records)
+            with parsing(self.path):
+                self.work = Work(news.records, len(self))
         self._forget()
         self.changed.emit()
 

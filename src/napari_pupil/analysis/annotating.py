@@ -1,6 +1,5 @@
 """The ways to mark intervals and judge detections. Each is one step of the undo history."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,6 +11,9 @@ from napari_pupil.analysis.work import Edit
 from napari_pupil.errors import PupilError
 from napari_pupil.reactions import Reaction
 
+# Below this, the curve says nothing about a reaction that a person saw.
+_VISIBLE_CHANGE = 0.015
+
 
 def annotate(analysis: Analysis, first: int, last: int, rater: str, **details: Any) -> Interval:
     """Mark the frames between two, in either order. `details` are fields of `Interval`.
@@ -22,7 +24,7 @@ def annotate(analysis: Analysis, first: int, last: int, rater: str, **details: A
     interval = Interval(start_frame=first, end_frame=last, rater=rater, **details)
     if interval.kind == "reaction" and interval.origin != "blind":
         change = analysis.trace.change(first, last)
-        if not math.isnan(change):
+        if abs(change) >= _VISIBLE_CHANGE:
             interval = replace(
                 interval,
                 direction=interval.direction or ("constriction" if change < 0 else "dilation"),

@@ -74,7 +74,7 @@ def set_ellipses(
             raise PupilError(
                 f"{analysis.name}: that ellipse is too small or too large for a {name}"
             )
-        discs[name] = ellipse and Disc.from_ellipse(ellipse)
+        discs[name] = None if ellipse is None else Disc.from_ellipse(ellipse)
     old, painted = analysis.eye(frame), analysis.painted(frame)
     eye = Eye(discs.get("pupil", old.pupil), discs.get("limbus", old.limbus))
     if painted is None or len(discs) == 2:

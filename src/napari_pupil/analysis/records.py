@@ -18,6 +18,7 @@ from napari_pupil.analysis.measures import (
     unpack_rows,
 )
 from napari_pupil.geometry import Disc, Eye
+from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
 
 CorrectionKind = Literal["corrected", "interpolated", "checked", "no_eye"]
 IntervalKind = Literal["reaction", "window", "excluded", "phase", "landmark", "stimulus", "blink"]
@@ -117,7 +118,12 @@ class Interval:
     made_at: str = field(default_factory=now)
 
     def __post_init__(self) -> None:
-        if not 0 <= self.start_frame <= self.end_frame or self.kind not in INTERVAL_KINDS:
+        if (
+            not 0 <= self.start_frame <= self.end_frame
+            or self.kind not in INTERVAL_KINDS
+            or self.direction not in ("", *DIRECTIONS)
+            or self.strength not in ("", *STRENGTHS)
+        ):
             raise ValueError(f"not an interval: {self}")
 
     @property

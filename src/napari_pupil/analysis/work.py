@@ -11,12 +11,15 @@ from napari_pupil.analysis.store import ConflictError
 class Work:
     """The records, by their keys. Only `Analysis` changes them, once they are in the file."""
 
-    def __init__(self, records: Iterable[Record] = ()) -> None:
+    def __init__(self, records: Iterable[Record], frame_count: int) -> None:
         self.corrections: dict[int, Correction] = {}
         self.intervals: dict[str, Interval] = {}
         self.verdicts: dict[str, Verdict] = {}
         self.reviews: dict[str, Review] = {}
         self.apply(Change(None, record) for record in records)
+        frames = [*self.corrections, *(interval.end_frame for interval in self.intervals.values())]
+        if not all(0 <= frame < frame_count for frame in frames):
+            raise ValueError("human work on a frame that the recording does not have")
 
     def apply(self, changes: Iterable[Change]) -> None:
         for change in changes:

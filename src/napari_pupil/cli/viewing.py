@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
@@ -29,10 +30,8 @@ def view(
     """Open napari with the pupil docks."""
     if not _has_display():
         raise PupilError("view: there is no display; the other commands work without one")
-    try:
-        import qtpy  # noqa: F401
-    except ImportError:
-        raise PupilError('view: napari needs Qt; run: pip install "napari[pyqt6]"') from None
+    if not any(find_spec(binding) for binding in ("PyQt6", "PySide6", "PyQt5")):
+        raise PupilError('view: napari needs Qt; run: pip install "napari[pyqt6]"')
     from napari_pupil.gui.launch import launch
 
     launch(path, store, fps, numbered)

@@ -12,8 +12,9 @@ from napari_pupil.analysis.location import is_analysis
 from napari_pupil.analysis.records import INTERVAL_KINDS, ORIGINS, Interval
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.elan import read_elan
-from napari_pupil.formats.labels import DIRECTIONS, STRENGTHS, describe_label
+from napari_pupil.formats.labels import describe_label
 from napari_pupil.formats.sheet import Sheet, read_sheet
+from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
 from napari_pupil.reactions.trace import nearest
 
 _OURS = ("start_s", "end_s", "start_frame", "end_frame", "kind", "rater", "name", "note", "origin")
@@ -149,12 +150,9 @@ def import_intervals(
             raise PupilError(f"{path}: this is the analysis of a different video")
         return merge(analysis, other.work.marked(), other.work.reviews)
     table = read_intervals(path, analysis.times, recording=recording, video_name=analysis.name)
-    intervals = [
-        Interval(
-            start_frame=nearest(analysis.times, row.pop("start_s")),
-            end_frame=nearest(analysis.times, row.pop("end_s")),
-            **{str(name): value for name, value in row.items()} | {"rater": row["rater"] or rater},
-        )
-        for row in table.to_dict("records")
-    ]
+    intervals = []
+    for row in table.assign(rater=table["rater"].replace("", rater)).to_dict("records"):
+        first, last = (nearest(analysis.times, row.pop(end)) for end in ("start_s", "end_s"))
+        details = {str(name): value for name, value in row.items()}
+        intervals.append(Interval(start_frame=first, end_frame=last, **details))
     return merge(analysis, intervals)

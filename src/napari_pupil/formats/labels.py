@@ -1,13 +1,11 @@
 """What a free-text label from BORIS or ELAN means here."""
 
 import re
-from typing import Any, get_args
+from typing import Any
 
 from napari_pupil.analysis.records import INTERVAL_KINDS
-from napari_pupil.reactions.settings import Direction, Strength
+from napari_pupil.reactions.settings import STRENGTHS
 
-DIRECTIONS: tuple[str, ...] = get_args(Direction)
-STRENGTHS: tuple[str, ...] = get_args(Strength)
 _STEMS = {
     "constriction": ("constrict", "contract", "miosis", "narrow"),
     "dilation": ("dilat", "mydriasis", "widen"),

@@ -47,6 +47,7 @@ class Sheet:
     lines: list[int]
     columns: dict[str, list[str]]
     separator: str
+    """Empty unless the table is CSV."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,7 +58,7 @@ class Sheet:
     def texts(self, name: str) -> list[str]:
         """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
         cells = self.columns.get(name, [""] * len(self))
-        return [re.sub(r"^'(?='*\s*[-=+@])", "", cell) for cell in cells]
+        return [re.sub(r"^'(?='*\s*[-=+@])", "", c) for c in cells] if self.separator else cells
 
     def choices(self, name: str, allowed: Collection[str]) -> list[str]:
         """Each cell in lower case: blank, or one of `allowed`."""
@@ -104,7 +105,8 @@ class Sheet:
     @cached_property
     def _decimal_mark(self) -> str | None:
         """The one that the file's unmistakable numbers use; None if they disagree."""
-        sure, unsure = set(), set()
+        sure: set[str] = set()
+        unsure: set[str] = set()
         for name, cells in self.columns.items():
             if name.endswith(("_s", "_px", "_ratio", "confidence")):
                 for cell in cells:
@@ -196,7 +198,7 @@ def _workbook(path: Path) -> Iterator[tuple[str, Rows]]:
             raise PupilError(f"{path}: tables are limited to {MAX_BYTES // 10**6} MB")
     book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
     for page in book.worksheets:
-        page.reset_dimensions()  # type: ignore[attr-defined]
+        page.reset_dimensions()
         rows = ([_cell_text(c.value, c.number_format) for c in row] for row in page.iter_rows())
         yield "", enumerate(rows, 1)
 

@@ -32,18 +32,18 @@ from napari_pupil.gui.preferences import prefer
 from napari_pupil.gui.workspace import Task, Workspace
 
 _TASKS: tuple[Task, ...] = ("analyse", "correct", "annotate", "score")
-_COMMANDS: dict[int, Commands] = {}
+_COMMANDS: "weakref.WeakValueDictionary[int, Commands]" = weakref.WeakValueDictionary()
 
 
 def commands_of(viewer: Any) -> Commands:
-    """The viewer's one workspace and its commands. They outlive the docks, which can be closed."""
-    # napari hands plugins a proxy, and events name the real object.
-    viewer = getattr(viewer, "__wrapped__", viewer)
-    if id(viewer) not in _COMMANDS:
+    """The viewer's one workspace and its commands."""
+    viewer = getattr(viewer, "__wrapped__", viewer)  # napari hands plugins a proxy.
+    commands = _COMMANDS.get(id(viewer))
+    if commands is None:
         _COMMANDS[id(viewer)] = commands = Commands(Workspace(viewer))
         weakref.finalize(viewer, _COMMANDS.pop, id(viewer), None)
         QApplication.instance().aboutToQuit.connect(commands.workspace.shut_down)
-    return _COMMANDS[id(viewer)]
+    return commands
 
 
 def show_docks(viewer: Any) -> Workspace:
@@ -54,8 +54,11 @@ def show_docks(viewer: Any) -> Workspace:
     # napari's own docks need 550 pixels. With the plot under them, a laptop's screen is too low.
     window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
     plot, _ = viewer.window.add_plugin_dock_widget("napari-pupil", "Plot")
-    if len(viewer.window.dock_widgets) > known:
+    if workspace.parent() is None:
+        # The window owns it, so that edits are still stored if the docks are closed.
+        workspace.setParent(window)
         window.destroyed.connect(workspace.shut_down)
+    if len(viewer.window.dock_widgets) > known:
         window.resizeDocks([plot], [max(window.height() // 3, 250)], Qt.Orientation.Vertical)
     controls.show()
     plot.show()

@@ -1,6 +1,6 @@
 """Play the video in real time, skipping the frames that there is no time to show."""
 
-import time
+from time import monotonic
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
@@ -71,7 +71,7 @@ class Player(QObject):
         self.state_changed.emit()
 
     def _tick(self) -> None:
-        workspace, now = self._workspace, time.monotonic()
+        workspace, now = self._workspace, monotonic()
         assert workspace.analysis is not None
         times, selection = workspace.analysis.times, workspace.selection
         if workspace.frame != self._frame:  # Starting, or the user has moved.

@@ -7,6 +7,7 @@ from typing import Any, Literal, Protocol
 
 from napari.layers import Layer
 from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtWidgets import QOpenGLWidget
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.records import Interval, IntervalKind
@@ -70,6 +71,7 @@ class Workspace(QObject):
         self._adopting = QTimer(self, interval=0, singleShot=True, timeout=self.adopt_layers)
         self._righting = QTimer(self, interval=0, singleShot=True, timeout=self._right_axes)
         viewer.layers.events.inserted.connect(self._on_layers)
+        viewer.layers.events.removing.connect(self._before_removing)
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.dims.events.current_step.connect(self._on_step)
         viewer.dims.events.ndisplay.connect(self._on_axes)
@@ -175,6 +177,14 @@ class Workspace(QObject):
 
     def _on_layers(self) -> None:
         self._adopting.start()
+
+    def _before_removing(self) -> None:
+        """napari flushes OpenGL commands as it removes a layer, into whichever context is current.
+
+        After a dock has repainted that is the window's, and the canvas then crashes the process.
+        """
+        if self.parent() is not None and (canvas := self.parent().findChild(QOpenGLWidget)):
+            canvas.makeCurrent()
 
     def _on_removed(self) -> None:
         stacks = (layer.data for layer in self.viewer.layers if isinstance(layer.data, VideoStack))

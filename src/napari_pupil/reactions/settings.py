@@ -1,6 +1,6 @@
 """What a user can choose about detection."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
@@ -8,6 +8,8 @@ from napari_pupil.errors import PupilError
 
 Strength = Literal["weak", "medium", "strong"]
 Direction = Literal["constriction", "dilation"]
+STRENGTHS: tuple[str, ...] = get_args(Strength)
+DIRECTIONS: tuple[str, ...] = get_args(Direction)
 
 # The cut-off and delta that Sokolova et al. single out.
 CONFIGURATIONS = {
@@ -21,13 +23,13 @@ class DetectorSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=Fal
     """The defaults of `extrema` are Sokolova's configuration II, which the paper recommends."""
 
     detector: Literal["steps", "extrema"] = "steps"
-    sensitivity: float = Field(1, ge=0.25, le=4)
+    sensitivity: float = Field(default=1, ge=0.25, le=4)
     """For `steps`: at 2 it takes changes half as large, or half as clear."""
-    cutoff_hz: float = Field(0.1, ge=0.001, le=10)
-    delta: float = Field(0.12, ge=0, le=10)
+    cutoff_hz: float = Field(default=0.1, ge=0.001, le=10)
+    delta: float = Field(default=0.12, ge=0, le=10)
     signal: Literal["pupil", "difference"] = "pupil"
-    medium_from: float = Field(0.055, gt=0)
-    strong_from: float = Field(0.105, gt=0)
+    medium_from: float = Field(default=0.055, gt=0)
+    strong_from: float = Field(default=0.105, gt=0)
 
     @model_validator(mode="after")
     def _bands_are_in_order(self) -> Self:

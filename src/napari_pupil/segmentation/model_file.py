@@ -21,8 +21,8 @@ class ModelCard(BaseModel, frozen=True):
 
     format_version: Literal[1] = 1
     architecture: Literal["disc-net"] = "disc-net"
-    input_side: int = Field(192, ge=64, le=1024, multiple_of=32)
-    eye_share: float = Field(0.74, gt=0.2, lt=1)
+    input_side: int = Field(default=192, ge=64, le=1024, multiple_of=32)
+    eye_share: float = Field(default=0.74, gt=0.2, lt=1)
     """How much of the input's side the limbus spans in a close-up."""
     provenance: dict[str, Any] = {}
 

@@ -51,7 +51,8 @@ def random_reactions(
     `widest`, and never gets wider.
     """
     bands, shares = ((0.025, 0.055), (0.055, 0.105), (0.105, 0.18)), (0.73, 0.15, 0.12)
-    reactions, ratio, start = [], widest, rng.uniform(2, 5)
+    reactions: list[ScriptedReaction] = []
+    ratio, start = widest, rng.uniform(2, 5)
     while True:
         end = start + float(np.clip(rng.lognormal(-0.185, 0.61), 0.25, 4))
         if end > duration_s - 2:

@@ -66,7 +66,7 @@ def train(
     workers: int = 1,
 ) -> None:
     """Train in place, from `checkpoint` if it exists. `report` gets each step and its loss."""
-    network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.02)
     run = repr((asdict(recipe), card.input_side, card.eye_share, len(sources)))
     done = _resume(checkpoint, run, network, optimiser) if checkpoint.exists() else 0

@@ -55,7 +55,9 @@ def load_model_labelled(root: Path) -> list[Source]:
     sources = []
     for (name, group), rows in table.groupby(["image", "group"]):
         shapes = rows.set_index("disc")[["x", "y", "major", "minor", "angle_deg"]]
-        pupil, limbus = (Ellipse(*shapes.loc[disc].tolist()) for disc in ("pupil", "limbus"))
+        pupil, limbus = (
+            Ellipse(*np.array(shapes.loc[disc], float)) for disc in ("pupil", "limbus")
+        )
         radii = (ellipse.reach(pupil.centre, DIRECTIONS) for ellipse in (pupil, limbus))
         image = np.asarray(Image.open(root / str(name)).convert("RGB"))
         picture = EyePicture(image, pupil.centre, *radii)
@@ -100,5 +102,6 @@ def sampling_weights(sources: list[Source], drawn_share: float) -> np.ndarray:
         weights[datasets == dataset] /= np.sqrt(weights[datasets == dataset].sum())
     drawn = datasets == "drawn"
     weights[drawn] *= drawn_share / weights[drawn].sum()
-    weights[~drawn] *= (1 - drawn_share) / weights[~drawn].sum()
+    if drawn_share < 1:
+        weights[~drawn] *= (1 - drawn_share) / weights[~drawn].sum()
     return weights

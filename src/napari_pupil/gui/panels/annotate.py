@@ -1,5 +1,6 @@
 """Mark reactions and other intervals, and exchange them."""
 
+from operator import attrgetter
 from pathlib import Path
 
 from qtpy.QtCore import Qt
@@ -9,12 +10,12 @@ from napari_pupil.analysis import annotating
 from napari_pupil.analysis.records import Interval, IntervalKind
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.intervals import SeveralRecordingsError, import_intervals
-from napari_pupil.formats.labels import DIRECTIONS
 from napari_pupil.formats.results import export_annotations
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, choice, row
 from napari_pupil.gui.panels.analyse import STRENGTH_ORDER
 from napari_pupil.gui.table import Column, StretchTable, time_columns
+from napari_pupil.reactions.settings import DIRECTIONS
 
 _KINDS: dict[IntervalKind, tuple[str, ...]] = {
     "reaction": (),
@@ -60,9 +61,9 @@ class AnnotatePanel(Panel):
             ),
             Column("Unclear", lambda i: "yes" * i.unclear, field="unclear", choices=("", "yes")),
             *(
-                Column(name.capitalize(), lambda i, n=name: getattr(i, n), field=name)
+                Column(name.capitalize(), attrgetter(name), field=name)
                 for name in ("name", "rater", "note")
-            ),  # type: ignore[misc]
+            ),
         ]
         self.add(
             self.blind,

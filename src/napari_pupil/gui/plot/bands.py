@@ -66,7 +66,9 @@ def behind_curves(workspace: Workspace, analysis: Analysis) -> list[Band]:
         return bands + [
             _band(analysis, o, colours.OUTCOMES[o.result], 0.45) for o in workspace.outcomes
         ]
-    return bands + _detections(workspace, analysis, 0.45)
+    return bands + [
+        b for b in _detections(workspace, analysis, 0.45) if b.colour != colours.NEUTRAL
+    ]
 
 
 def in_lanes(workspace: Workspace, analysis: Analysis) -> tuple[list[str], list[Band]]:

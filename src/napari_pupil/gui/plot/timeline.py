@@ -159,8 +159,8 @@ class Timeline(pg.GraphicsLayoutWidget):
             self.filtered[number].show_values(
                 *(broken if self.show_ratio else (times, filtered[number]))
             )
-            dotted = np.flatnonzero(np.isfinite(raw[number])) if len(breaks) else []
-            dotted = dotted if len(dotted) <= _MAX_DOTS else []
+            dotted = np.isfinite(raw[number])
+            dotted &= len(breaks) > 0 and dotted.sum() <= _MAX_DOTS
             self._dots[number].setData(times[dotted], raw[number][dotted])
         self._fit_height(raw)
 

@@ -1,0 +1,1 @@
+"""Measure accuracy, steadiness and speed: `python -m benchmarks --help`."""

@@ -1,0 +1,99 @@
+"""Make the benchmarks' videos. They are seeded, and kept between runs."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import av
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from napari_pupil.segmentation import load_model
+from napari_pupil.simulate import script
+from napari_pupil.simulate.eye import Look, draw_eye
+from napari_pupil.simulate.film import film, write_video
+from napari_pupil.simulate.picture import DIRECTIONS, picture_from_labels
+from napari_pupil.video import read_image
+
+FPS, SECONDS = 25, 60
+# With and without reactions.
+VIDEOS = {"val": (14, 10), "train": (8, 6)}
+_MARGIN = 260
+
+
+@dataclass(frozen=True)
+class Staged:
+    path: Path
+    reactions: list[script.ScriptedReaction]
+    ratio: np.ndarray
+
+
+def whole_eyes(data, split):
+    """Labelled frames with the whole limbus in view, and a pupil wide enough to constrict.
+
+    From `train`, only those of surgeries that the bundled model was not trained on.
+    """
+    index = pd.read_csv(data / "surgery" / "index.csv").query("split == @split")
+    if split == "train":
+        index = index[index["group"].isin(load_model().card.provenance["held_out"])]
+    eyes = []
+    for name in index["name"]:
+        image = read_image(data / "surgery" / split / "images" / f"{name}.jpg")
+        labels = np.asarray(Image.open(data / "surgery" / split / "labels" / f"{name}.png"))
+        eye = picture_from_labels(image, labels)
+        if eye is not None and eye.ratio > 0.6:
+            edge = eye.centre + DIRECTIONS * eye.limbus_radii[:, None]
+            if (edge > 2).all() and (edge < np.array(labels.shape[::-1]) - 3).all():
+                eyes.append(eye)
+    return eyes
+
+
+def stage(data, split, work):
+    """A minute from each of several frames, picked at random."""
+    eyes, (reacting, quiet) = whole_eyes(data, split), VIDEOS[split]
+    times = np.arange(SECONDS * FPS) / FPS
+    seed = list(VIDEOS).index(split)
+    order = np.resize(np.random.default_rng(seed).permutation(len(eyes)), reacting + quiet)
+    for number, chosen in enumerate(order):
+        rng, eye = np.random.default_rng([seed, number]), eyes[chosen]
+        absences = script.random_absences(rng, SECONDS)
+        reactions = script.random_reactions(rng, SECONDS, eye.ratio, absences) * (number < reacting)
+        # Quiet eyes have pupils of all sizes, as those that react do.
+        start = eye.ratio - (0 if reactions else rng.choice([0, 0.1, 0.2]))
+        plan = script.disturb(rng, times, script.ratios(times, start, reactions), absences)
+        path = work / f"staged_{split}_{number:02}.mp4"
+        if not path.exists():
+            around = np.pad(eye.image, ((_MARGIN,), (_MARGIN,), (0,)), mode="edge")
+            frames = film(
+                replace(eye, image=around, centre=eye.centre + _MARGIN), plan, (288, 384), 88
+            )
+            write_video(path, frames, FPS, crf="27")
+        yield Staged(path, reactions, plan.ratio)
+
+
+def long_video(work, frames):
+    """1280 x 720 at 60 fps and 8 Mbit/s: five drawn seconds with sensor noise, repeated."""
+    piece, path = work / "720p_piece.mp4", work / f"720p_{frames}.mp4"
+    if not piece.exists():
+        rng, times = np.random.default_rng(0), np.arange(300) / 60
+        moves = [script.ScriptedReaction(0.8, 1.6, -0.08), script.ScriptedReaction(3.3, 4.1, 0.08)]
+        plan = script.disturb(rng, times, script.ratios(times, 0.72, moves), roughness=0.4)
+        clean = film(draw_eye(rng, Look(), (1100, 1700), 220), plan, (720, 1280), 220, glints=True)
+        grain = rng.integers(0, 9, (760, 1280, 3), np.uint8)
+        noisy = (np.minimum(f, 247) + grain[n * 7 % 40 :][:720] for n, f in enumerate(clean))
+        write_video(
+            piece, noisy, 60, crf="-1", b="8M", maxrate="8M", bufsize="4M", g="60", preset="fast"
+        )
+    if not path.exists():
+        with av.open(str(path), "w") as out:
+            for repeat in range(frames // 300):
+                with av.open(str(piece)) as source:
+                    video = source.streams.video[0]
+                    stream = out.streams[0] if repeat else out.add_stream_from_template(video)
+                    for packet in source.demux(video):
+                        if packet.size:
+                            shift = int(5 * repeat / video.time_base)
+                            packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
+                            packet.stream = stream
+                            out.mux(packet)
+    return path

@@ -1,0 +1,182 @@
+import random
+
+import numpy as np
+import pytest
+
+from napari_pupil import PupilError, open_analysis
+from napari_pupil.analysis import annotating, correcting
+from napari_pupil.analysis.doubts import find_doubts
+from napari_pupil.geometry import Ellipse
+
+
+def circle(diameter, x=160):
+    return Ellipse(x, 120, diameter, diameter, 0)
+
+
+def test_painting_changes_that_disc_alone_and_is_stored_without_loss(analysis):
+    before, labels = analysis.measurements.loc[10], analysis.labels(10)
+    labels[112:128, 160:228] = 2
+    labels[120, 150] = 0
+    correcting.paint(analysis, 10, labels, "A")
+    reopened = open_analysis(analysis.path)
+    after = reopened.measurements.loc[10]
+    assert np.array_equal(reopened.labels(10), labels)
+    assert after["status"] == "corrected"
+    assert after["pupil_width_px"] == pytest.approx((labels == 2).any(axis=0).sum(), abs=0.05)
+    assert after["limbus_width_px"] == pytest.approx(before["limbus_width_px"], abs=0.05)
+
+
+def test_the_mask_follows_an_ellipse_and_the_painted_limbus_stays(analysis):
+    labels = analysis.labels(10)
+    labels[115:125, 230:260] = 1
+    correcting.paint(analysis, 10, labels, "A")
+    correcting.set_ellipses(analysis, 10, {"pupil": circle(41, x=150)}, "A")
+    now = analysis.labels(10)
+    assert np.flatnonzero((now == 2).any(axis=0))[[0, -1]].tolist() == [130, 170]
+    assert np.array_equal(now > 0, labels > 0)
+
+
+def test_erasing_everything_means_no_eye(analysis):
+    correcting.paint(analysis, 10, np.zeros(analysis.shape, np.uint8), "A")
+    assert analysis.measurements.loc[10, ["status", "reason"]].tolist() == [
+        "missing",
+        "marked as no eye",
+    ]
+
+
+def test_an_eye_can_be_drawn_where_the_model_found_none(analysis):
+    correcting.set_ellipses(analysis, 275, {"pupil": circle(100)}, "A")
+    assert not analysis.trace.valid[275]
+    correcting.set_ellipses(analysis, 275, {"limbus": circle(160)}, "A")
+    assert analysis.measurements.loc[275, "pupil_limbus_ratio"] == 0.625
+
+
+def test_filling_interpolates_and_the_reactions_follow(analysis):
+    for frame, diameter in ((15, 115), (35, 85)):
+        correcting.set_ellipses(analysis, frame, {"pupil": circle(diameter)}, "A")
+    correcting.mark_no_eye(analysis, 18, 18, "A")
+    assert correcting.fill_between(analysis, 30, "A") == (15, 35)
+    table = analysis.measurements
+    assert table.loc[25, ["status", "pupil_diameter_px"]].tolist() == ["interpolated", 100]
+    assert table.loc[18, "status"] == "missing"
+    assert analysis.reactions.loc[0, "start_frame"] == pytest.approx(15, abs=5)
+    with pytest.raises(PupilError, match="each side"):
+        correcting.fill_between(analysis, 100, "A")
+
+
+def test_a_range_of_no_eye_spares_frames_that_someone_drew(analysis):
+    correcting.set_ellipses(analysis, 11, {"pupil": circle(50)}, "A")
+    correcting.copy_previous(analysis, 12, "A")
+    correcting.mark_no_eye(analysis, 10, 13, "B")
+    assert analysis.measurements.loc[10:13, "pupil_diameter_px"].fillna(0).tolist() == [
+        0,
+        50,
+        50,
+        0,
+    ]
+
+
+def test_the_worst_stretch_is_reviewed_first_and_leaves_the_list_once_checked(analysis):
+    table = analysis.frame_table.assign(confidence=0.95)
+    table.loc[50:52, "confidence"] = 0.6
+    table.loc[130, "pupil_limbus_ratio"] -= 0.2
+    table.loc[230, "pupil_inside_limbus"] = False
+    assert [(d.start_frame, d.reason) for d in find_doubts(table)] == [
+        (130, "the size jumps"),
+        (230, "the pupil crosses the limbus"),
+        (50, "low confidence"),
+        (270, "no eye was found"),
+    ]
+    table.loc[130, "checked"] = True
+    assert find_doubts(table)[0].start_frame == 230
+
+
+def test_verdicts_survive_detecting_again_and_a_deleted_acceptance_stays_deleted(analysis):
+    first, second = analysis.detection.reactions
+    annotating.judge(analysis, first, True, "A")
+    annotating.judge(analysis, first, True, "A")
+    annotating.judge(analysis, second, False, "A")
+    correcting.mark_no_eye(analysis, 77, 80, "A")
+    analysis.set_detector(sensitivity=1.2)
+    assert analysis.reactions["verdict"].tolist() == ["accepted", "rejected"]
+    (accepted,) = analysis.work.marked()
+    assert (accepted.origin, accepted.strength) == ("detection", "strong")
+    annotating.delete(analysis, accepted)
+    assert analysis.reactions["verdict"].tolist() == ["rejected", "rejected"]
+
+
+def test_a_blind_mark_takes_nothing_from_the_model_and_records_if_that_changes(analysis):
+    seeing = annotating.annotate(analysis, 100, 75, "A")
+    blind = annotating.annotate(analysis, 75, 100, "B", origin="blind")
+    assert (seeing.direction, seeing.strength) == ("constriction", "strong")
+    assert (blind.direction, blind.strength) == ("", "")
+    blind = annotating.amend(analysis, blind, blind=True, strength="weak")
+    blind = annotating.amend(analysis, blind, note="a typo mended later")
+    assert blind.origin == "blind"
+    assert annotating.amend(analysis, blind, end_frame=99).origin == "unblinded"
+
+
+@pytest.mark.parametrize(("kind", "left"), [("window", "constriction"), ("excluded", "dilation")])
+def test_detectors_obey_windows_and_exclusions(analysis, kind, left):
+    annotating.annotate(analysis, 25, 140, "A", kind=kind)
+    assert analysis.reactions["direction"].tolist() == [left]
+    analysis.history.undo()
+    assert len(analysis.reactions) == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_edits_undos_and_reopenings_match_a_simple_model(analysis, seed):
+    """The model is a list of states: each frame's pupil diameter, and the annotations' notes."""
+    rng, predicted = random.Random(seed), analysis.measurements["pupil_diameter_px"][:6].to_dict()
+    states, at = [({}, frozenset())], 0
+    for step in range(120):
+        pupils, notes = dict(states[at][0]), states[at][1]
+        frame = rng.randrange(1, 6)
+        action = rng.choice(
+            [
+                "ellipse",
+                "no eye",
+                "copy",
+                "revert",
+                "mark",
+                "delete",
+                "undo",
+                "undo",
+                "redo",
+                "reopen",
+            ]
+        )
+        if action == "ellipse":
+            pupils[frame] = 30 + step
+            correcting.set_ellipses(analysis, frame, {"pupil": circle(30 + step)}, "A")
+        elif action == "no eye":
+            pupils[frame] = 0
+            correcting.mark_no_eye(analysis, frame, frame, "A")
+        elif action == "copy" and (predicted | pupils)[frame - 1]:
+            pupils[frame] = (predicted | pupils)[frame - 1]
+            correcting.copy_previous(analysis, frame, "A")
+        elif action == "revert" and frame in pupils:
+            del pupils[frame]
+            correcting.revert(analysis, frame, frame)
+        elif action == "mark":
+            notes |= {annotating.annotate(analysis, frame, 20, "A", note=str(step)).note}
+        elif action == "delete" and notes:
+            notes -= {min(notes)}
+            annotating.delete(analysis, min(analysis.work.marked(), key=lambda i: i.note))
+        else:
+            pupils = None
+        if pupils is not None:
+            states, at = [*states[: at + 1], (pupils, notes)], at + 1
+        elif action == "undo":
+            assert (analysis.history.undo() is not None) == (at > 0)
+            at = max(at - 1, 0)
+        elif action == "redo":
+            assert (analysis.history.redo() is not None) == (at < len(states) - 1)
+            at = min(at + 1, len(states) - 1)
+        elif action == "reopen":
+            analysis, states, at = open_analysis(analysis.path), [states[at]], 0
+        assert (
+            analysis.frame_table["pupil_diameter_px"][:6].fillna(0).to_dict()
+            == predicted | states[at][0]
+        )
+        assert {interval.note for interval in analysis.work.marked()} == states[at][1]

@@ -1,0 +1,58 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from napari_pupil import analyze, open_analysis
+from tests.drawn import write_clip
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def own_data_folder(tmp_path_factory, monkeypatch):
+    """No test reads or writes the user's preferences and analyses."""
+    folder = tmp_path_factory.mktemp("user-data")
+    monkeypatch.setenv("NAPARI_PUPIL_DATA", str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    beside = Path(__file__).parents[2] / "shared" / "data"
+    folder = Path(os.environ.get("NAPARI_PUPIL_TEST_DATA", beside))
+    if not (folder / "surgery").is_dir():
+        pytest.skip(f"no real data in {folder}; set NAPARI_PUPIL_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def analysed_once(tmp_path_factory):
+    video = tmp_path_factory.mktemp("drawn") / "cäse [1].MP4"
+    write_clip(video)
+    analyze(video, store=video.parent)
+    return video
+
+
+@pytest.fixture
+def video(analysed_once, tmp_path):
+    """The drawn clip, not yet analysed."""
+    (tmp_path / "videos").mkdir()
+    return Path(shutil.copy(analysed_once, tmp_path / "videos"))
+
+
+@pytest.fixture
+def analysed(analysed_once, video):
+    """The drawn clip, with its finished analysis beside it."""
+    shutil.copy(f"{analysed_once}.pupil", video.parent)
+    open_analysis(video).close()  # Points it at this copy of the video.
+    return video
+
+
+@pytest.fixture
+def analysis(analysed):
+    with open_analysis(analysed) as opened:
+        yield opened

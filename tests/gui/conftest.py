@@ -1,0 +1,27 @@
+import pytest
+from npe2 import PluginManifest
+
+from napari_pupil.gui.preferences import prefer
+from tests.gui.user import User, wait
+
+
+@pytest.fixture
+def open_in_viewer(make_napari_viewer, npe2pm):
+    """Gives a `User`. An exception in any Qt callback fails the test."""
+    npe2pm.register(PluginManifest.from_distribution("napari-pupil"))
+    prefer(rater="A")
+    users = []
+
+    def open_in_viewer(path):
+        users.append(User(make_napari_viewer(show=True), path))
+        return users[-1]
+
+    yield open_in_viewer
+    wait()
+    for user in users:
+        vars(user).clear()  # So that napari's own fixture can check that we leak no viewer.
+
+
+@pytest.fixture
+def user(open_in_viewer, analysed):
+    return open_in_viewer(analysed)

@@ -1,0 +1,173 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QFileDialog
+
+from napari_pupil import open_analysis
+from napari_pupil.analysis import annotating, correcting
+from tests import drawn
+from tests.gui.user import LEFT, wait, wait_until
+
+
+def test_a_days_work_with_mouse_and_keys_survives_a_kill(
+    analysed, open_in_viewer, tmp_path, monkeypatch
+):
+    before = open_analysis(analysed).measurements
+    monkeypatch.setenv("NAPARI_CONFIG", str(tmp_path / "napari.yaml"))
+    command = [sys.executable, "-m", "tests.gui.daily_work", analysed]
+    with subprocess.Popen(
+        command, cwd=Path(__file__).parents[2], stdout=subprocess.PIPE, text=True
+    ) as process:
+        doubt, undo, ready = (process.stdout.readline().split() for _ in range(3))
+        process.kill()
+    assert ready == ["ready"]
+    assert int(doubt[1]) in (*range(10, 25), *drawn.BLACK)
+    assert undo == ["undo", "40"]
+
+    analysis = open_in_viewer(f"{analysed}.pupil").analysis
+    after = analysis.measurements
+    assert after.index[after["status"] == "corrected"].tolist() == [10, 11, 12, 13, 20, 24, 50, 275]
+    wider = after["pupil_width_px"] - before["pupil_width_px"]
+    assert wider[[10, 11, 50]].tolist() == pytest.approx([15] * 3, abs=4)
+    assert analysis.labels(12)[120, 160] == 0
+    assert after.loc[13, "pupil_width_px"] == pytest.approx(160, abs=5)
+    assert after.loc[20, "pupil_x_px"] - before.loc[20, "pupil_x_px"] == pytest.approx(10, abs=1)
+    assert after.loc[24, "pupil_diameter_px"] == pytest.approx(80, abs=2)
+    assert after.loc[21:23, "status"].eq("interpolated").all()
+    assert after.loc[275, "pupil_limbus_ratio"] == pytest.approx(0.625, abs=0.02)
+    assert after.loc[30:32, "checked"].tolist() == [True, True, False]
+    assert after.index[after["reason"] == "marked as no eye"].tolist() == [31, *range(225, 241)]
+    marked, accepted = analysis.work.marked()
+    assert (marked.start_frame, marked.end_frame, marked.strength, marked.unclear) == (
+        75,
+        115,
+        "medium",
+        True,
+    )
+    assert (accepted.origin, accepted.direction, accepted.rater) == ("detection", "dilation", "A")
+    assert sorted(verdict.accepted for verdict in analysis.work.verdicts.values()) == [False, True]
+
+
+def test_a_long_stroke_is_one_undo_step_and_the_plot_follows(user):
+    before = user.plot.timeline.raw[0].values[0]
+    user.tab("Correct")
+    user.press("Pupil")
+    user.drag(user.on_picture(200, 120), user.on_picture(228, 120), release=False)
+    wait_until(lambda: user.analysis.work.corrections)
+    user.move(user.on_picture(228, 140))
+    QTest.mouseRelease(user.window.windowHandle(), LEFT, pos=user.on_picture(228, 140))
+    wait()
+    assert user.plot.timeline.raw[0].values[0] > before + 10
+    assert len(user.analysis.history.done) == 1
+    user.keys("Ctrl+Z")
+    assert user.plot.timeline.raw[0].values[0] == before
+    assert user.viewer.layers["Masks"].get_value((0, 120, 228)) == 1
+
+
+def test_a_click_on_an_ellipse_is_no_edit_but_resizing_turning_and_deleting_are(user):
+    layer = user.viewer.layers["Ellipses"]
+    user.tab("Correct")
+    user.press("Adjust")
+    user.click(user.on_picture(160, 120))
+    assert not user.analysis.work.corrections
+    before, (row, column) = user.analysis.eye(0).pupil.ellipse, layer.data[1][0]
+    user.drag(user.on_picture(column, row), user.on_picture((column + 160) / 2, (row + 120) / 2))
+    assert user.analysis.eye(0).pupil.ellipse.major == pytest.approx(0.75 * before.major, abs=4)
+    turned = replace(before, minor=60, angle_deg=90)
+    layer.data = [(layer.data[0], "ellipse"), (turned.corners()[:, ::-1], "ellipse")]
+    wait()
+    assert (user.analysis.labels(0) == 2).any(axis=0).sum() == pytest.approx(60, abs=1)
+    user.click(user.on_picture(160, 120))
+    user.keys("Del")
+    assert set(np.unique(user.analysis.labels(0))) == {0, 1}
+
+
+def test_an_edit_that_cannot_be_stored_is_said_and_not_shown_as_done(user):
+    user.analysis.path.rename(user.analysis.path.with_name("away"))
+    user.viewer.layers["Masks"].paint((0, 5, 5), 1)
+    wait()
+    assert "moved or deleted" in user.message
+    assert user.viewer.layers["Masks"].get_value((0, 5, 5)) == 0
+
+
+def test_blind_mode_hides_the_model_and_other_raters_and_is_recorded(user, analysed):
+    annotating.annotate(user.analysis, 10, 20, "B")
+    timeline = user.plot.timeline
+    user.tab("Annotate")
+    user.press("Blind")
+    for _ in range(2):
+        assert not timeline.bands.bands
+        assert not timeline.lanes.bands
+        assert not any(len(curve.values) for curve in (*timeline.raw, *timeline.filtered))
+        assert [layer.visible for layer in user.viewer.layers] == [True, False, False]
+        assert (
+            user.controls.analyse.table.rows.items == user.controls.annotate.table.rows.items == []
+        )
+        user.viewer.open(analysed, plugin="napari-pupil")
+        wait()
+    user.drag(user.on_plot(3), user.on_plot(4))
+    (mine,) = user.analysis.work.marked(rater="A")
+    assert (mine.origin, mine.direction, mine.start_frame, mine.end_frame) == ("blind", "", 75, 100)
+    user.press("Blind")
+    assert all(layer.visible for layer in user.viewer.layers)
+
+
+def test_annotating_needs_no_analysis_and_the_table_is_editable(open_in_viewer, video):
+    user = open_in_viewer(video)
+    panel = user.controls.annotate
+    user.tab("Annotate")
+    user.keys("G", "Shift+Right", "H", "Shift+U")
+    user.double_click(user.on_cell(panel.table, 0, 7))
+    user.keys("G", "H", "Return")
+    panel.kind.setCurrentText("landmark")
+    user.keys("Shift+Right", "G")
+    user.press("I have watched")
+    stored = open_analysis(video)
+    assert stored.annotations[
+        ["kind", "end_frame", "direction", "note", "name"]
+    ].to_numpy().tolist() == [
+        ["reaction", 25, "constriction", "gh", ""],
+        ["landmark", 25, "", "", "incision"],
+    ]
+    assert list(stored.work.reviews) == ["A"]
+
+
+def test_scores_are_live_and_differences_are_settled_by_key(user, tmp_path, monkeypatch):
+    for start in (75, 230):
+        annotating.annotate(user.analysis, start, start + 25, "A")
+    (tmp_path / "B.csv").write_text(
+        "start;end;direction;strength\n3;4;constriction;strong\n7;8;;\n"
+    )
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "B.csv"), ""))
+    user.tab("Annotate")
+    user.press("Import")
+    user.click(user.on_cell(user.controls.annotate.table, 2, 0))
+    user.keys("Shift+Del")
+    assert "B's annotation" in user.message
+
+    panel = user.controls.score
+    user.tab("Score")
+    user.go_to(0)
+    assert panel.cells["H", 0].text() == "60.0%"
+    seen = []
+    for _ in range(3):
+        user.keys(".")
+        seen.append(user.workspace.selection.result)
+    assert seen == ["hit", "false alarm", "miss"]
+    panel.second.setCurrentText("B")
+    panel.second.activated.emit(1)
+    wait()
+    user.press("Start consensus")
+    user.keys("N", "N")
+    assert [i.start_frame for i in user.analysis.work.marked(rater="consensus")] == [75, 175]
+
+
+def test_another_viewers_edit_appears(user, analysed):
+    correcting.mark_no_eye(open_analysis(analysed), 0, 0, "C")
+    wait_until(lambda: user.viewer.layers["Ellipses"].nshapes == 0)
+    assert np.isnan(user.plot.timeline.raw[0].values[0])

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from napari_pupil.reactions import DetectorSettings, Trace, detect
+from tests.drawn import trace, trace_table
+
+STEPS = DetectorSettings()
+CHANGES = [(5, 6, -0.03), (12, 12.4, 0.07), (20, 23, -0.15), (30, 30.8, -0.04), (33, 34, -0.04)]
+
+
+def found_in(table, settings=STEPS):
+    return detect(Trace.from_table(table), settings).reactions
+
+
+@pytest.mark.parametrize("fps", [25, 30000 / 1001, 60])
+def test_each_change_of_level_has_its_own_start_end_size_and_speed(fps):
+    found = detect(trace(CHANGES, fps=fps, noise=0.002), STEPS).reactions
+    assert [r.direction == "dilation" for r in found] == [c > 0 for *_, c in CHANGES]
+    for reaction, (start, end, change) in zip(found, CHANGES, strict=True):
+        assert (reaction.start_s, reaction.end_s) == pytest.approx((start, end), abs=0.17)
+        assert reaction.size == pytest.approx(abs(change), abs=0.004)
+        assert reaction.peak_speed_per_s == pytest.approx(
+            1.5 * abs(change) / (end - start), rel=0.3
+        )
+        assert not reaction.unclear
+
+
+def test_the_answers_are_the_same_at_25_and_60_fps():
+    slow, fast = (detect(trace(CHANGES, fps=fps), STEPS).reactions for fps in (25, 60))
+    for one, other in zip(slow, fast, strict=True):
+        assert (one.start_s, one.end_s) == pytest.approx((other.start_s, other.end_s), abs=0.02)
+        assert (one.size, one.score) == pytest.approx((other.size, other.score), rel=0.03)
+
+
+def test_a_constriction_that_lets_go_at_once_is_two_reactions():
+    found = detect(trace([(10, 10.8, -0.08), (10.9, 12.5, 0.08)], noise=0.002), STEPS).reactions
+    assert [r.direction for r in found] == ["constriction", "dilation"]
+    assert [r.size for r in found] == pytest.approx([0.08, 0.08], abs=0.012)
+
+
+@pytest.mark.parametrize("noise", [0.002, 0.01, 0.03])
+def test_noise_wrong_frames_and_zoom_are_not_reactions(noise):
+    table = trace_table([], seconds=300, noise=noise)
+    table.loc[[0, 500, 501, 3000, len(table) - 1], "pupil_width_px"] = 150
+    table.loc[4000:, ["pupil_width_px", "limbus_width_px"]] *= 1.3
+    assert found_in(table) == []
+
+
+def test_a_change_that_only_doubtful_frames_show_is_not_a_reaction():
+    table = trace_table([(20, 20.2, -0.04), (21.5, 21.7, 0.04)], noise=0.002)
+    assert len(found_in(table)) == 2
+    doubtful = table["time_s"].between(19.9, 21.8)
+    assert found_in(table.assign(confidence=np.where(doubtful, 0.35, 0.95))) == []
+
+
+@pytest.mark.parametrize("rows_absent", [False, True])
+def test_a_change_across_a_gap_is_unclear_and_spans_the_gap(rows_absent):
+    table = trace_table([(22, 23, -0.08)], noise=0.002)
+    table.loc[
+        table["time_s"].between(20, 30) | table["time_s"].between(40, 45), "pupil_width_px"
+    ] = np.nan
+    (reaction,) = found_in(table.dropna() if rows_absent else table)
+    assert reaction.unclear
+    assert (reaction.start_s, reaction.end_s) == pytest.approx((20, 30), abs=0.4)
+    assert reaction.size == pytest.approx(0.08, abs=0.01)
+    assert np.isnan(reaction.peak_speed_per_s)
+
+
+def test_slow_narrowing_is_reported_apart_from_a_reaction_during_it():
+    detection = detect(trace([(40, 160, -0.1), (100, 101, -0.06)], seconds=220, noise=0.002), STEPS)
+    (reaction,), (narrowing,) = detection.reactions, detection.narrowings
+    assert reaction.size == pytest.approx(0.06, abs=0.006)
+    assert narrowing.size == pytest.approx(0.1, abs=0.015)
+    assert (narrowing.start_s, narrowing.end_s) == pytest.approx((50, 150), abs=11)
+    assert not detect(trace(CHANGES, noise=0.002), STEPS).narrowings
+
+
+def test_sensitivity_sets_how_small_a_change_counts():
+    table = trace_table([(10, 11, -0.014), (20, 21, 0.03), (30, 31, -0.1)], noise=0.001)
+    assert [len(found_in(table, STEPS.changed(sensitivity=s))) for s in (0.5, 1, 2)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("detector", ["steps", "extrema"])
+def test_nothing_is_detected_in_or_across_an_exclusion(detector):
+    table = trace_table([(50, 51, -0.1), (100, 101, 0.1)], seconds=140)
+    table["excluded"] = table["time_s"].between(45, 55)
+    (reaction,) = found_in(table, STEPS.changed(detector=detector))
+    assert reaction.direction == "dilation"
+
+
+frames = st.tuples(
+    st.sampled_from([0.001, 0.04, 0.04, 0.3, 2, 50]),
+    st.sampled_from([np.nan, 0, 100, 280, 281, 300, 500]),
+    st.sampled_from([0, 0.5, 1]),
+    st.integers(1, 30),
+)
+
+
+@given(st.lists(frames, min_size=1, max_size=25), st.sampled_from(["steps", "extrema"]))
+def test_any_trace_gives_ordered_intervals_on_its_own_frames(stretches, detector):
+    steps, pupil, confidence, repeats = np.array(stretches).T
+    table = pd.DataFrame({"time_s": steps, "pupil_width_px": pupil, "confidence": confidence})
+    table = table.loc[table.index.repeat(repeats)].assign(limbus_width_px=400.0)
+    times = table["time_s"] = table["time_s"].cumsum().to_numpy()
+    for reaction in found_in(table, STEPS.changed(detector=detector)):
+        assert 0 <= reaction.start_frame < reaction.end_frame
+        assert (times[reaction.start_frame], times[reaction.end_frame]) == (
+            reaction.start_s,
+            reaction.end_s,
+        )
+        assert 0 <= reaction.size < 1.2
