@@ -57,5 +57,6 @@ def run(arguments):
         )
     (short_s, short_mb), (long_s, long_mb) = results
     print(
-        f"Ten times the frames: {long_s / short_s:.1f} times as long, {long_mb / short_mb:.2f} times the memory"
+        f"Ten times the frames: {long_s / short_s:.1f} times as long, "
+        f"{long_mb / short_mb:.2f} times the memory"
     )

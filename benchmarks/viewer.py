@@ -96,6 +96,6 @@ def run(arguments):
     plain = step_costs(viewer, 0)
     for name, cost, baseline in zip(("forward", "back"), ours, plain, strict=True):
         print(
-            f"A step {name}: {cost:.1f} ms, in memory {baseline:.1f} ms, ratio {cost / baseline:.2f}"
+            f"A step {name}: {cost:.1f} ms, in memory {baseline:.1f}, ratio {cost / baseline:.2f}"
         )
     viewer.close()

@@ -17,7 +17,8 @@ AS_SAVED = {
     "semicolons": "start_s;end_s;strength;note\n1,5;2,25;weak;größer\n63,125;64;strong;\n",
     "quoted commas": 'start_s,end_s,strength,note\n"1,5","2,25",weak,größer\n"63,125",64,strong,\n',
     "tabs": CLEAN.replace(",", "\t"),
-    "case and spaces": "Start (s), END_S ,Strength,Note\n1.5, 2.25, Weak ,größer\n63.125,64,STRONG,\n",
+    "case and spaces": "Start (s), END_S ,Strength,Note\n"
+    "1.5, 2.25, Weak ,größer\n63.125,64,STRONG,\n",
     "title and blanks": "Study 7; rater A,,,\n\n" + CLEAN.replace("\n", "\n,,,\n\n"),
     "clock": "start,end,strength,note\n00:01.5,0:02.25,weak,größer\n1:03.125,0:01:04,strong,\n",
     "windows lines": CLEAN.replace("\n", "\r\n"),
@@ -84,7 +85,8 @@ def test_frames_need_a_video_or_a_frame_rate(tmp_path):
         read_intervals(path)
 
 
-BORIS = """Observation id,Media file name,Subject,Behavior,Modifier #1,Behavior type,Start (s),Stop (s),Comment start
+BORIS = """Observation id,Media file name,Subject,Behavior,Modifier #1,Behavior type,\
+Start (s),Stop (s),Comment start
 one,C:\\videos\\cäse [1].MP4,No focal subject,Pupil constriction,strong,STATE,3.000,4.000,clear
 one,C:\\videos\\cäse [1].MP4,No focal subject,Phaco,,STATE,5.000,9.000,
 one,C:\\videos\\cäse [1].MP4,No focal subject,Lens in,,POINT,10.000,10.000,
@@ -173,3 +175,9 @@ def test_a_colleagues_file_merges_once_and_does_not_undo_our_changes(analysis, t
     annotating.set_reviewed(stranger, "C")
     with pytest.raises(PupilError, match="different video"):
         import_intervals(analysis, stranger.path, "A")
+
+
+def test_a_raters_name_in_another_letter_case_is_the_same_rater(analysis, tmp_path):
+    annotating.annotate(analysis, 1, 2, "Ann")
+    import_intervals(analysis, write(tmp_path, "start,end,rater\n1,2,ANN\n3,4,Bo\n5,6,bo\n"), "C")
+    assert analysis.work.raters() == ["Ann", "Bo"]

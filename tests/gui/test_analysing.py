@@ -128,6 +128,8 @@ def test_3d_rolling_saving_and_duplicating_never_load_the_whole_video(user, monk
         with pytest.raises(PupilError, match="saved already"):
             np.asarray(layer.data)
         assert copy.deepcopy(layer.data) is layer.data
+    with pytest.raises(PupilError, match="saved already"):
+        viewer.layers[0].save(str(tmp_path / "all.tif"))
     assert len(read) < 5
     assert viewer.layers[0].thumbnail[..., :3].std() > 10
 

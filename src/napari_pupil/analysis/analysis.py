@@ -196,7 +196,8 @@ class Analysis:
             return
         video = open_video(self.video.path, **reading.model_dump())
         update: dict[str, Any] = {"reading": reading}
-        if video.shape != self.shape:
+        reordered = video.path.is_dir() and reading.numbered != self.settings.reading.numbered
+        if video.shape != self.shape or reordered:
             stretch = video.shape[1] / self.shape[1]
             regions = tuple(
                 region and region.stretched(stretch) for region in self.settings.regions

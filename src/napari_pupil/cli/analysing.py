@@ -69,7 +69,8 @@ def analyze(
         raise Exit(1)
 
 
-def analyze_one(path: Path, folder: Path, **choices: Any) -> None:
+def analyze_one(path: Path, folder: Path, **choices: Any) -> Path:
+    """Gives the path of the analysis."""
     from napari_pupil import analysis
 
     with progress_bar(path.name) as progress:
@@ -77,6 +78,7 @@ def analyze_one(path: Path, folder: Path, **choices: Any) -> None:
     for note in result.video.notes:
         complain(note)
     write_results(result, folder)
+    return result.path
 
 
 def segment(

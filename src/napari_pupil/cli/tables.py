@@ -46,6 +46,8 @@ def detect(
     for eye, trace in traces.items():
         detection = reactions.detect(trace, reactions.DetectorSettings().changed(**changes))
         tables.append(reactions.reaction_table(detection.reactions, eye))
+        for slow in detection.narrowings:
+            print(f"Slow narrowing by {slow.size:.3f}, from {slow.start_s:g} to {slow.end_s:g} s")
         if detection.message:
             complain(f"{measurements}: {detection.message}")
     table = pd.concat(tables)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,8 @@ def view(
         raise PupilError("view: there is no display; the other commands work without one")
     if not any(find_spec(binding) for binding in ("PyQt6", "PySide6", "PyQt5")):
         raise PupilError('view: napari needs Qt; run: pip install "napari[pyqt6]"')
+    # Before Qt, whose older C++ runtime would keep it from loading on Windows.
+    import_module("onnxruntime")
     from napari_pupil.gui.launch import launch
 
     launch(path, store, fps, numbered)
@@ -46,8 +49,8 @@ def demo(
 
     with progress_bar("Drawing the sample") as progress:
         video = draw_sample(out, progress)
-    analyze_one(video, out / video.stem)
+    analysis = analyze_one(video, out / video.stem)
     drawn = ", ".join(f"{r.start_s:g}-{r.end_s:g} s ({r.change:+g})" for r in REACTIONS)
     print(f"The video is drawn, with these changes in pupil / limbus: {drawn}")
     if not no_gui and _has_display():
-        view(video, store=out)
+        view(analysis)

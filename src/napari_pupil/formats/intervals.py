@@ -75,7 +75,8 @@ def read_intervals(
             "strength": sheet.choices("strength", STRENGTHS),
             "unclear": sheet.flags("unclear") == 1,
             "origin": [origin or "imported" for origin in sheet.choices("origin", ORIGINS)],
-            **{name: sheet.texts(name) for name in ("rater", "name", "note")},
+            "rater": _spelled_alike(sheet.texts("rater"), []),
+            **{name: sheet.texts(name) for name in ("name", "note")},
         }
     )
     if "case" in sheet.columns:
@@ -89,6 +90,12 @@ def read_intervals(
         ]
         table = pd.DataFrame(described, columns=table.columns)
     return table.assign(kind=table["kind"].replace("", "reaction"))
+
+
+def _spelled_alike(names: list[str], known: list[str]) -> list[str]:
+    """Names that differ only in letter case are one rater, spelled as first known."""
+    spellings = {name.casefold(): name for name in reversed([*known, *names])}
+    return [spellings[name.casefold()] for name in names]
 
 
 def _one_recording(sheet: Sheet, wanted: str | None, video_name: str) -> Sheet:
@@ -150,8 +157,9 @@ def import_intervals(
             raise PupilError(f"{path}: this is the analysis of a different video")
         return merge(analysis, other.work.marked(), other.work.reviews)
     table = read_intervals(path, analysis.times, recording=recording, video_name=analysis.name)
+    raters = _spelled_alike([name or rater for name in table["rater"]], analysis.work.raters())
     intervals = []
-    for row in table.assign(rater=table["rater"].replace("", rater)).to_dict("records"):
+    for row in table.assign(rater=raters).to_dict("records"):
         first, last = (nearest(analysis.times, row.pop(end)) for end in ("start_s", "end_s"))
         details = {str(name): value for name, value in row.items()}
         intervals.append(Interval(start_frame=first, end_frame=last, **details))

@@ -85,7 +85,7 @@ class Sheet:
 
     def _number(self, row: int, name: str, cell: str, whole: bool) -> float:
         if name.endswith("_s"):
-            cell = cell.removesuffix("s").rstrip()
+            cell = re.sub(r"(?<=\d)\s*(s|sec)$", "", cell)
             if clock := _CLOCK.fullmatch(cell):
                 hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
                 return hours * 3600 + minutes * 60 + seconds

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg.lapack import dposv
 
 from napari_pupil.geometry.outline import ray_directions
 
@@ -60,35 +61,37 @@ class Ellipse:
 
     def reach(self, origin: NDArray, directions: NDArray) -> NDArray[np.float64]:
         """How far it is from `origin`, inside the ellipse, to its edge along each unit vector."""
-        to_circle = np.linalg.inv(self._semi_axes())
+        to_circle = self._semi_axes().T / [self.major**2 / 4, self.minor**2 / 4]
         start, steps = (origin - self.centre) @ to_circle, directions @ to_circle
         a, b, c = (steps**2).sum(axis=1), steps @ start, start @ start - 1
         return (-b + np.sqrt(np.maximum(b**2 - a * c, 0))) / a
 
 
-def fit_ellipse(points: NDArray) -> Ellipse | None:
+def fit_ellipse(points: NDArray, trust: NDArray | float = 1.0) -> Ellipse | None:
     """The ellipse through (x, y) edge points, or None if they do not describe one.
 
     Notes
     -----
-    Least squares on the conic, reweighted so that a dent left by an instrument has little say.
-    The weights are smooth: dropping outliers instead would make the size jump between frames.
+    Least squares on the conic, weighted by `trust` and reweighted so that a dent left by an
+    instrument has little say. The weights are smooth: dropping outliers instead would make the
+    size jump between frames.
     """
     if len(points) < 5:
         return None
-    mean = points.mean(axis=0, dtype=np.float64)
-    scale = math.sqrt(((points - mean) ** 2).sum(axis=1).mean())
+    mean = points.sum(axis=0, dtype=np.float64) / len(points)
+    centred = (points - mean).T
+    scale = math.sqrt(np.vdot(centred, centred) / len(points))
     if not scale > 0:
         return None
-    x, y = ((points - mean) / scale).T
-    terms = np.stack([x * x, x * y, y * y, x, y])
-    weighted = terms
-    try:
-        for _ in range(4):
-            conic = np.linalg.solve(weighted @ terms.T, weighted.sum(axis=1))
-            weighted = terms / (1 + ((conic @ terms - 1) / (2 * _OUTLIER_SCALE)) ** 2)
-    except np.linalg.LinAlgError:
-        return None
+    x, y = centred / scale
+    terms = np.array([x * x, x * y, y * y, x, y])
+    weighted = trusted = terms * trust
+    for _ in range(4):
+        # This runs twice for every frame, and `np.linalg.solve` spends ten times as long on checks.
+        _, conic, singular = dposv(weighted @ terms.T, weighted.sum(axis=1))
+        if singular:
+            return None
+        weighted = trusted / (1 + ((conic @ terms - 1) / (2 * _OUTLIER_SCALE)) ** 2)
     return _ellipse_from_conic(conic, mean, scale)
 
 

@@ -28,7 +28,6 @@ from napari_pupil.gui.panels.analyse import AnalysePanel
 from napari_pupil.gui.panels.annotate import AnnotatePanel
 from napari_pupil.gui.panels.correct import CorrectPanel
 from napari_pupil.gui.panels.score import ScorePanel
-from napari_pupil.gui.preferences import prefer
 from napari_pupil.gui.workspace import Task, Workspace
 
 _TASKS: tuple[Task, ...] = ("analyse", "correct", "annotate", "score")
@@ -148,10 +147,9 @@ class ControlDock(Panel):
             self.workspace.show(analysis)
 
     def _set_rater(self) -> None:
-        prefer(rater=self.rater.text().strip())
+        self.workspace.set_rater(self.rater.text().strip())
         self.rater.setText(self.workspace.rater)
         self.setFocus()
-        self.workspace.changed.emit()
 
     def _on_tab(self, index: int) -> None:
         if index < len(_TASKS):

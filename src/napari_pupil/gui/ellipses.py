@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from napari.utils.color import ColorArray
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer
 
@@ -24,7 +25,7 @@ class EllipseView(QObject):
         self._layer: Any = None
         self._shown: dict[DiscName, Ellipse] = {}
         self._frame = 0
-        self._swapping = self._hidden = False
+        self._hidden = False
         # napari is still inside its mouse handler when it reports an edit.
         self._edited = QTimer(self, interval=0, singleShot=True, timeout=self._take_edit)
         self.drawing: DiscName | None = None
@@ -65,17 +66,18 @@ class EllipseView(QObject):
         corners = [_corners(ellipse) for ellipse in shown.values()]
         if len(corners) == layer.nshapes and all(map(_same, corners, layer.data)):
             return
-        self._swapping = True
-        try:
+        if layer.selected_data:
             layer.selected_data = set()
+        # A swap would pass for a user's edit, and have napari lay out every layer three times.
+        with layer.events.blocker_all():
             layer.data = [(box, "ellipse") for box in corners]
-            if shown:
-                layer.edge_color = [_COLOURS[name] for name in shown]
-        finally:
-            self._swapping = False
+            wanted = [_COLOURS[name] for name in shown]
+            if shown and not np.array_equal(layer.edge_color, ColorArray.validate(wanted)):
+                layer.edge_color = wanted
+        layer.events.set_data()
 
     def _on_data(self, event: Any) -> None:
-        if not self._swapping and event.action in ("added", "changed", "removed"):
+        if event.action in ("added", "changed", "removed"):
             self._edited.start()
 
     def _take_edit(self) -> None:

@@ -29,7 +29,7 @@ class MaskView(QObject):
         layers = [x for x in self._workspace.viewer.layers if isinstance(x.data, MaskStack)]
         for layer in layers:
             if layer not in self.layers:
-                layer.data.on_paint = self._on_paint
+                layer.data.on_paint, layer.data.rater = self._on_paint, self._workspace.rater
                 layer.mouse_drag_callbacks.append(self._stroke)
                 layer.events.n_edit_dimensions.connect(self._keep_flat)
                 layer.selected_label = PUPIL_LABEL
@@ -69,6 +69,7 @@ class MaskView(QObject):
     def _show(self) -> None:
         blind = self._workspace.blind
         for layer in self.layers:
+            layer.data.rater = self._workspace.rater
             if blind != self._hidden:
                 layer.visible = not blind
             if layer.data.analysis is self._workspace.analysis:

@@ -1,6 +1,5 @@
 """Open a recording, asking the user for what its files do not say."""
 
-import re
 from pathlib import Path
 
 from magicgui.widgets import request_values
@@ -9,7 +8,7 @@ from qtpy.QtWidgets import QFileDialog
 from napari_pupil.analysis import Analysis, open_analysis
 from napari_pupil.analysis.location import VideoNotFoundError
 from napari_pupil.gui.preferences import preferences
-from napari_pupil.video import FrameRateNeededError
+from napari_pupil.video import TIFF_SUFFIXES, VIDEO_SUFFIXES, FrameRateNeededError
 
 
 def open_asking(
@@ -37,7 +36,7 @@ def open_asking(
         _ = analysis.video
     except VideoNotFoundError:
         title, folder = f"Where is {analysis.name} now?", str(path.parent)
-        if re.search(r"\.\w{2,4}$", analysis.name):
+        if Path(analysis.name).suffix.lower() in VIDEO_SUFFIXES | TIFF_SUFFIXES:
             found, _filter = QFileDialog.getOpenFileName(None, title, folder)
         else:
             found = QFileDialog.getExistingDirectory(None, title, folder)

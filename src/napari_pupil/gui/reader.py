@@ -24,11 +24,13 @@ def read(path: str) -> "list[LayerData]":
     from napari_pupil.analysis import open_analysis
     from napari_pupil.gui.preferences import preferences
 
-    if napari.current_viewer() is None:
+    viewer = napari.current_viewer()
+    if viewer is None:
         return _layers(open_analysis(path, store=preferences().store))
+    from napari_pupil.gui.docks import show_docks
     from napari_pupil.gui.opening import open_asking
 
-    analysis = open_asking(Path(path))
+    analysis = open_asking(Path(path), show_docks(viewer).store)
     if analysis is None:
         raise PupilError(f"{path}: not opened")
     return _layers(analysis)

@@ -94,6 +94,7 @@ class MaskStack(_Stack):
     def __init__(self, analysis: Analysis) -> None:
         super().__init__(analysis)
         self.on_paint: Callable[[], object] = self.save
+        self.rater = current_rater()
         self._draft: tuple[int, NDArray] | None = None
 
     def _frame(self, frame: int) -> NDArray:
@@ -120,5 +121,5 @@ class MaskStack(_Stack):
             return False
         (frame, labels), self._draft = self._draft, None
         before = self.analysis.work.corrections.get(frame)
-        correcting.paint(self.analysis, frame, labels, current_rater(), extend)
+        correcting.paint(self.analysis, frame, labels, self.rater, extend)
         return self.analysis.work.corrections.get(frame) is not before

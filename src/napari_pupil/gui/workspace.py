@@ -58,7 +58,7 @@ class Workspace(QObject):
         self.frame = 0
         self.selection: Stretch | None = None
         self.task: Task = "analyse"
-        self.blind = preferences().blind
+        self.rater, self.blind = current_rater(), preferences().blind
         self.marking: tuple[IntervalKind, str] = ("reaction", "")
         """The kind and name of the next interval to be marked."""
         self.listed: dict[Task, Callable[[], Sequence[Stretch]]] = {}
@@ -79,9 +79,10 @@ class Workspace(QObject):
         viewer.events.theme.connect(self._on_theme)
         self._adopting.start()
 
-    @property
-    def rater(self) -> str:
-        return current_rater()
+    def set_rater(self, name: str) -> None:
+        prefer(rater=name)
+        self.rater = current_rater()
+        self.changed.emit()
 
     def say(self, message: str) -> None:
         self.said.emit(message, False)

@@ -20,6 +20,7 @@ class Levels:
     ratio: NDArray
     weight: NDArray
     """1 for a step that is full of confident frames, and next to 0 in a gap."""
+    confidence: NDArray
     gap: NDArray
     times: NDArray
     """The video's time at each step."""
@@ -72,6 +73,9 @@ def resample(trace: Trace) -> Levels:
     return Levels(
         ratio=(per_step(trust * ratio) + 1e-3 * bridged) / weight,
         weight=weight,
+        confidence=np.interp(
+            grid, clock, without_glitches(trace.confidence[trace.valid], frame_step)
+        ),
         gap=intervals[interval] > _GAP_S,
         times=np.interp(grid, clock, times),
     )

@@ -4,7 +4,8 @@ Wherever the ratio moves, a smooth ramp between two levels is fitted. The ramp's
 reaction's, and it counts if its height stands out from the noise around it.
 """
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -29,13 +30,17 @@ _MIN_SPEED_PER_S = 0.008
 _NOISE_FLOOR = 0.003
 # An eye that comes back is seen in another pose and light, and at first only in part.
 _GAP_NOISE = 0.006
+# Added for a confidence of 0, and in proportion above it.
+_DOUBT_NOISE = 0.04
+# From the lower third of absolute differences to a standard deviation.
+_RESTLESS = 1.64
 _SHORTEST_TRACE_S = 1.0
 
 
 @dataclass(frozen=True)
 class _Ramp:
-    start: float
-    end: float
+    start: int
+    end: int
     """Positions on the grid."""
     change: float
     noise: float
@@ -100,7 +105,7 @@ def _fit_ramps(levels: Levels, moves: NDArray) -> list[_Ramp]:
     level = ndimage.gaussian_filter1d(levels.ratio, 2, mode="nearest")
     travel = np.abs(np.diff(np.interp([lefts, rights], np.arange(last + 1), level), axis=0))[0]
     ramps = []
-    for move in np.flatnonzero(travel > 0.005):
+    for move in np.flatnonzero(travel > 0.005).tolist():
         peak = int(peaks[move])
         # Small moves beside this one are its noise, and only comparable ones are neighbours.
         near = np.arange(max(move - 8, 0), min(move + 9, len(peaks)))
@@ -144,16 +149,27 @@ def _squared_templates() -> NDArray:
 
 
 def _with_doubts(ramp: _Ramp, levels: Levels) -> _Ramp:
-    """Add to the noise where the ramp, or the level on either side of it, touches a gap."""
-    margin = round(0.4 / STEP_S)
-    near_gap = levels.gap[max(int(ramp.start) - margin, 0) : int(ramp.end) + margin + 1].any()
-    return _Ramp(
-        ramp.start, ramp.end, ramp.change, float(np.hypot(ramp.noise, _GAP_NOISE * near_gap))
-    )
+    """Add to the fit's own scatter what else says that the change may be an error.
+
+    That is how restless the ratio is in the seconds around, how unsure the model is during the
+    change or just beside it, and whether it touches a gap.
+    """
+
+    def around(values: NDArray, seconds: float) -> NDArray:
+        margin = round(seconds / STEP_S)
+        return values[max(ramp.start - margin, 0) : ramp.end + margin + 1]
+
+    nearby, lag = around(levels.ratio, 6), round(0.4 / STEP_S)
+    # A low quantile, since the reactions themselves are among these differences.
+    differences = np.sort(np.abs(nearby[lag:] - nearby[:-lag]))
+    restlessness = _RESTLESS * differences[len(differences) // 3] if len(differences) else 0
+    doubt = _DOUBT_NOISE * (1 - around(levels.confidence, 0.4).min())
+    gap = _GAP_NOISE * around(levels.gap, 0.4).any()
+    return replace(ramp, noise=math.hypot(ramp.noise, restlessness, doubt, gap))
 
 
 def _select(ramps: list[_Ramp], settings: DetectorSettings) -> list[_Ramp]:
-    """Those that are large, clear and quick enough; of two that overlap, the clearer."""
+    """Those that are large, clear and quick enough; of two at the same time, the clearer."""
     kept: list[_Ramp] = []
     for ramp in ramps:
         size = abs(ramp.change)
@@ -163,16 +179,18 @@ def _select(ramps: list[_Ramp], settings: DetectorSettings) -> list[_Ramp]:
             or size / ((ramp.end - ramp.start) * STEP_S) < _MIN_SPEED_PER_S
         ):
             continue
-        if kept and kept[-1].change * ramp.change > 0 and ramp.start < kept[-1].end - 2:
-            kept[-1] = max(kept[-1], ramp, key=lambda ramp: ramp.score)
-        else:
-            kept.append(ramp)
+        # An overlap of less than half of each is only two ramps meeting.
+        while kept and 2 * (kept[-1].end - ramp.start) > min(
+            r.end - r.start for r in (ramp, kept[-1])
+        ):
+            ramp = max(kept.pop(), ramp, key=lambda rival: rival.score)
+        kept.append(ramp)
     return kept
 
 
 def _describe(ramp: _Ramp, levels: Levels, trace: Trace, settings: DetectorSettings) -> Reaction:
-    first, last = levels.frames_around(int(ramp.start), int(ramp.end), trace)
-    unclear = bool(levels.gap[int(ramp.start) : int(ramp.end) + 1].any())
+    first, last = levels.frames_around(ramp.start, ramp.end, trace)
+    unclear = bool(levels.gap[ramp.start : ramp.end + 1].any())
     size = abs(ramp.change)
     return Reaction(
         start_s=float(trace.times[first]),

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.geometry import ray_directions
+from napari_pupil.geometry import Disc, fit_ellipse, ray_directions
 
 _DIRECTIONS = ray_directions(64)
 _RAYS = np.arange(len(_DIRECTIONS))
@@ -15,11 +15,11 @@ _STEP = 0.5
 
 @dataclass(frozen=True)
 class Edge:
-    """Both in cells of the map."""
-
-    outline: NDArray
+    disc: Disc
     blur: float
-    """How wide the band is in which the network is unsure, averaged round the edge."""
+    """How wide the band is in which the network is unsure, averaged over the edge in view."""
+    seen: float
+    """The share of the edge that is in the picture."""
 
 
 def find_blob(logits: NDArray) -> tuple[NDArray, float] | None:
@@ -28,21 +28,40 @@ def find_blob(logits: NDArray) -> tuple[NDArray, float] | None:
     if not count:
         return None
     rows, columns = np.nonzero(regions == np.bincount(regions.ravel())[1:].argmax() + 1)
-    return np.array([columns.mean(), rows.mean()]), 2 * float(np.sqrt(len(rows) / np.pi))
+    return np.array([columns.sum(), rows.sum()]) / len(rows), 2 * float(np.sqrt(len(rows) / np.pi))
 
 
-def read_edge(logits: NDArray) -> Edge | None:
-    """Walk outward along rays, to where each is best split into an inside and an outside."""
+def read_edge(logits: NDArray, picture_box: NDArray) -> Edge | None:
+    """The disc in a map. All is in the map's cells, the picture's two corners too.
+
+    Where the network is unsure of the edge, or the picture has ended, the edge has little say in
+    the ellipse, and the outline is drawn toward that ellipse instead.
+    """
     blob = find_blob(logits)
     if blob is None:
         return None
     centre, diameter = blob
-    distances = np.arange(0, diameter * 0.75 + 4, _STEP)
-    x, y = centre[:, None, None] + _DIRECTIONS.T[:, :, None] * distances
+    radii, blurs = _cast_rays(logits, centre, diameter * 0.75 + 4)
+    points = centre + _DIRECTIONS * radii[:, None]
+    depth = np.minimum(points - picture_box[0], picture_box[1] - points).min(axis=1)
+    in_view = (depth / 2 + 0.5).clip(0, 1)
+    typical = np.sort(blurs)[len(blurs) // 2]
+    trust = (typical / blurs) ** 2 * (0.2 + 0.8 * in_view)
+    ellipse = fit_ellipse(points, trust)
+    if ellipse is None or not in_view.any():
+        return None
+    fitted = ellipse.reach(centre, _DIRECTIONS)
+    radii = fitted + (radii - fitted) * np.minimum(trust, 1)
+    disc = Disc(centre + _DIRECTIONS * radii[:, None], ellipse)
+    return Edge(disc, float(blurs @ in_view / in_view.sum()), float(in_view.sum()) / len(in_view))
+
+
+def _cast_rays(logits: NDArray, centre: NDArray, reach: float) -> tuple[NDArray, NDArray]:
+    """For each ray, where it best splits into an inside and an outside, and the blur there."""
+    x, y = centre[:, None, None] + _DIRECTIONS.T[:, :, None] * np.arange(0, reach, _STEP)
     along = ndimage.map_coordinates(logits, [y, x], order=1, cval=-10)
     votes = np.tanh(along / 2)
     last_inside = votes[:, :-1].cumsum(axis=1).argmax(axis=1)
     inside, outside = along[_RAYS, last_inside], along[_RAYS, last_inside + 1]
-    radii = _STEP * (last_inside + np.clip(inside / np.maximum(inside - outside, 1e-6), 0, 1))
-    blur = float((1 - votes**2).sum(axis=1).mean()) * _STEP
-    return Edge(centre + _DIRECTIONS * radii[:, None], blur)
+    radii = _STEP * (last_inside + (inside / np.maximum(inside - outside, 1e-6)).clip(0, 1))
+    return radii, np.maximum((1 - votes**2).sum(axis=1) * _STEP, 0.3)

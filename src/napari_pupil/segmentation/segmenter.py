@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Disc, Eye
-from napari_pupil.segmentation.confidence import MIN_CONFIDENCE, judge
+from napari_pupil.segmentation.confidence import MIN_CONFIDENCE, MIN_STILL_CONFIDENCE, judge
 from napari_pupil.segmentation.edges import find_blob, read_edge
 from napari_pupil.segmentation.model_file import Model
+from napari_pupil.segmentation.runtime import open_session, run_network
 
 # How far a close-up may be off, as a share of its side, before the frame is measured again.
 _TOLERANCE = 0.08
@@ -53,77 +53,66 @@ class Segmenter:
     """
 
     def __init__(self, model: Model) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.log_severity_level = 4
-        try:
-            self._session = onnxruntime.InferenceSession(
-                model.graph, options, providers=["CPUExecutionProvider"]
-            )
-        except Exception as error:  # Its error classes share no other base.
-            raise PupilError(f"{model.path}: the network in this model file is damaged") from error
+        self._session = open_session(model)
         self._card = model.card
 
     def find_eye(self, picture: NDArray) -> Eye:
-        """The eye in an RGB picture, or `Eye()` if there is none that can be measured."""
-        return next(self.follow([picture]))
+        """The eye in an RGB still, or `Eye()` if there is none that can be measured."""
+        eye = self._search(picture)
+        return eye if eye.confidence >= MIN_STILL_CONFIDENCE else Eye()
 
     def follow(self, pictures: Iterable[NDArray | None]) -> Iterator[Eye]:
-        """The eye in each picture. The one before only says where to look first."""
+        """The eye in each frame of a video. The one before only says where to look first."""
         eye = Eye()
         for picture in pictures:
-            if picture is None:
+            last, eye = eye.limbus, Eye()
+            if picture is not None and last is not None:
+                eye = self._settle(picture, self._close_up(last))
+            if picture is not None and not eye.confidence >= MIN_CONFIDENCE:
+                eye = self._search(picture)
+            if not eye.confidence >= MIN_CONFIDENCE:
                 eye = Eye()
-            else:
-                tracked = eye.limbus and self._settle(picture, self._close_up(eye.limbus))
-                eye = tracked or self._search(picture) or Eye()
             yield eye
 
     def _maps(self, picture: NDArray, square: _Square) -> NDArray:
         view = square.cut_from(picture, self._card.input_side)
-        return self._session.run(None, {"image": view[None]})[0][0]
+        return run_network(self._session, view)
 
     def _close_up(self, limbus: Disc) -> _Square:
         diameter = (limbus.ellipse.major + limbus.ellipse.minor) / 2
         return _Square.around(limbus.ellipse.centre, diameter / self._card.eye_share)
 
-    def _search(self, picture: NDArray) -> Eye | None:
+    def _search(self, picture: NDArray) -> Eye:
         height, width = picture.shape[:2]
         whole = _Square.around(np.array([width - 1, height - 1]) / 2, max(width, height))
         limbus_map = self._maps(picture, whole)[1]
         blob = find_blob(limbus_map)
         if blob is None:
-            return None
+            return Eye()
         cell = whole.side / len(limbus_map)
         centre = (blob[0] + 0.5) * cell - 0.5 + (whole.x, whole.y)
         return self._settle(picture, _Square.around(centre, blob[1] * cell / self._card.eye_share))
 
-    def _settle(self, picture: NDArray, square: _Square) -> Eye | None:
+    def _settle(self, picture: NDArray, square: _Square) -> Eye:
         """Measure, and again until the close-up is centred on what it measured."""
         for _ in range(_TRIES):
             if square.side > 2.5 * max(picture.shape):
                 break
             eye = self._measure(picture, square)
-            if eye is None or eye.limbus is None:
+            if eye.limbus is None:
                 break
             better = self._close_up(eye.limbus)
             if square.is_near(better):
-                return eye if eye.confidence >= MIN_CONFIDENCE else None
+                return eye
             square = better
-        return None
+        return Eye()
 
-    def _measure(self, picture: NDArray, square: _Square) -> Eye | None:
+    def _measure(self, picture: NDArray, square: _Square) -> Eye:
         maps = self._maps(picture, square)
         cell = square.side / maps.shape[-1]
-        discs, blurs = [], []
-        for logits in maps:
-            edge = read_edge(logits)
-            if edge is None or (disc := Disc.from_outline(edge.outline)) is None:
-                return None
-            discs.append(disc.scaled(cell, (square.x, square.y)))
-            blurs.append(edge.blur * cell)
-        pupil, limbus = discs
-        return Eye(pupil, limbus, judge(pupil, limbus, blurs, picture.shape[:2]))
+        corner = square.x, square.y
+        box = (np.array([(0, 0), picture.shape[1::-1]]) - corner) / cell - 0.5
+        pupil, limbus = (read_edge(logits, box) for logits in maps)
+        if pupil is None or limbus is None:
+            return Eye()
+        return Eye(pupil.disc, limbus.disc, judge(pupil, limbus)).scaled(cell, corner)

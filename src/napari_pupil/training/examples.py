@@ -1,5 +1,7 @@
 """An endless, seeded supply of training examples."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -8,42 +10,66 @@ from torch.utils.data import Dataset
 
 from napari_pupil.simulate.decoys import DECOYS, add_decoy
 from napari_pupil.simulate.picture import EyePicture, warp_iris
-from napari_pupil.simulate.texture import blend, clouds, soft_step
+from napari_pupil.simulate.texture import blend, clouds, soft_step, to_bytes
 from napari_pupil.training.appearance import add_clutter, recolour, record, relight
 from napari_pupil.training.sources import Source, sampling_weights, shrink
 
 _NO_EYE_SHARE = 0.05
-# Repainting an eye also paints its labelled edges in. These keep their colours, so that the network
-# has to learn the faint edges of real eyes too.
-_PLAIN_SHARE = 0.33
 _DECOY_SHARE = 0.3
-# The rest are close-ups, as the network sees them while it follows an eye.
-_WIDE_VIEW_SHARE = 0.16
+
+
+@dataclass(frozen=True)
+class Mix:
+    """The shares of each sort of example."""
+
+    plain: float
+    """Repainting an eye also paints its labelled edges in. Plain examples keep their colours, so
+    that the network has to learn the faint edges of real eyes too."""
+    sharp: float
+    """Of the plain examples, those that no camera spoils further."""
+    resized: float
+    """Pairs whose second view has another pupil size than the first."""
+    wide_view: float
+    """The rest are close-ups, as the network sees them while it follows an eye."""
+
+
+BROAD = Mix(plain=0.33, sharp=0, resized=0, wide_view=0.16)
+FINE = Mix(plain=0.6, sharp=0.6, resized=0.5, wide_view=0.1)
 
 
 class Examples(Dataset):
     """Example `i` depends on `i` and the seed alone, so a resumed run sees the same ones.
 
     An example is an RGB image and, at half its size, each pixel's depth in the pupil and the limbus
-    disc (in image pixels, negative outside). Examples come in pairs: one eye with one pupil size,
-    seen in two ways.
+    disc (in image pixels, negative outside). Examples come in pairs: one eye, seen in two ways.
     """
 
     def __init__(
-        self, sources: list[Source], side: int, eye_share: float, drawn_share: float, seed: int
+        self,
+        sources: list[Source],
+        side: int,
+        eye_share: float,
+        drawn_share: float,
+        seed: int,
+        fine_from: int,
     ) -> None:
         self._sources, self._side, self._eye_share, self._seed = sources, side, eye_share, seed
+        self._fine_from = fine_from
         self._weights = sampling_weights(sources, drawn_share)
         self._grid = np.indices((side, side), np.float32)[::-1]
 
     def __getitem__(self, index: int) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+        mix = BROAD if index < self._fine_from else FINE
         pair = np.random.default_rng([self._seed, index // 2, 0])
         rng = np.random.default_rng([self._seed, index, 1])
         eye = self._sources[pair.choice(len(self._sources), p=self._weights)].picture
-        no_eye, plain = pair.random() < _NO_EYE_SHARE, pair.random() < _PLAIN_SHARE
+        no_eye, plain = pair.random() < _NO_EYE_SHARE, pair.random() < mix.plain
         as_it_is = no_eye or pair.random() < (0.75 if plain else 0.35)
         ratio = eye.ratio if as_it_is else pair.triangular(0.15, 0.72, 0.95)
-        if pair.random() < (0.7 if no_eye else _WIDE_VIEW_SHARE):
+        resized, sharp, size = np.random.default_rng([self._seed, index, 2]).random(3).tolist()
+        if index % 2 and resized < mix.resized and not no_eye:
+            ratio = 0.25 + 0.68 * size
+        if pair.random() < (0.7 if no_eye else mix.wide_view):
             radius = self._side / 2 * np.exp(rng.uniform(np.log(0.13), np.log(1.1)))
             centre = self._side * rng.uniform(0.2, 0.8, 2)
         else:
@@ -61,7 +87,7 @@ class Examples(Dataset):
             add_clutter(rng, picture, centre, radius)
         if rng.random() < (0.4 if plain else 0.9):
             relight(rng, picture, centre, radius)
-        image = record(rng, picture)
+        image = to_bytes(picture) if plain and sharp < mix.sharp else record(rng, picture)
         image[~(seen & self._inside_frame(rng, centre, radius))] = 0
         halved = functional.avg_pool2d(torch.from_numpy(depths), 2)
         return image, halved.numpy()

@@ -19,7 +19,8 @@ from napari_pupil.training.examples import Examples
 from napari_pupil.training.sources import Source
 
 _CHECKPOINT_EVERY = 250
-_STEADINESS = 1.5
+# Training starts on strongly varied examples, and ends on ones nearer to real frames.
+_BROAD_SHARE = 0.475
 
 
 @dataclass(frozen=True)
@@ -32,28 +33,32 @@ class Recipe:
     seed: int = 0
 
 
-def disc_loss(logits: Tensor, depths: Tensor) -> Tensor:
-    """Cross-entropy against soft edges, plus a Dice term so that small pupils count as much."""
+def disc_loss(logits: Tensor, depths: Tensor, fine: bool) -> Tensor:
+    """Cross-entropy against soft edges, a Dice term for small pupils, and errors in the ratio."""
     logits = functional.interpolate(logits, size=depths.shape[2:], mode="bilinear")
     target = torch.sigmoid(depths * 1.25)
     entropy = functional.binary_cross_entropy_with_logits(logits, target)
     found = torch.sigmoid(logits)
     missed = ((found - target) ** 2).sum((2, 3)) / ((found**2 + target**2).sum((2, 3)) + 50)
-    return entropy + missed.mean() + _STEADINESS * _unsteadiness(found, target)
+    error, unsteadiness = _ratio_errors(found, target)
+    return entropy + missed.mean() + (0.75 * error + unsteadiness if fine else 1.5 * unsteadiness)
 
 
-def _unsteadiness(found: Tensor, target: Tensor) -> Tensor:
-    """How much the error in pupil / limbus differs between the two close-ups of each pair.
+def _ratio_errors(found: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """The error in pupil / limbus, and how much it differs between the two close-ups of a pair.
 
     A reaction is a change, so an error that stays the same does no harm, and one that comes and
     goes with the light or an instrument does. Labels are too rough to teach this by themselves.
+    The second figure alone would reward a network that always gives the same answer; the first,
+    and pairs of unequal size, take that reward away.
     """
     found_area, true_area = found.mean((2, 3)) + 1e-3, target.mean((2, 3)) + 1e-3
     error = (found_area[:, 0] / found_area[:, 1]).sqrt() - (
         true_area[:, 0] / true_area[:, 1]
     ).sqrt()
     close_up = (true_area[:, 1] > 0.25).view(-1, 2).all(dim=1)
-    return ((error[0::2] - error[1::2]).abs().clamp(max=0.08) * close_up).mean()
+    difference = (error[0::2] - error[1::2]).abs().clamp(max=0.08)
+    return (error.abs().view(-1, 2).mean(dim=1) * close_up).mean(), (difference * close_up).mean()
 
 
 def train(
@@ -70,8 +75,16 @@ def train(
     optimiser = torch.optim.AdamW(network.parameters(), recipe.learning_rate, weight_decay=0.02)
     run = repr((asdict(recipe), card.input_side, card.eye_share, len(sources)))
     done = _resume(checkpoint, run, network, optimiser) if checkpoint.exists() else 0
+    broad_steps = round(recipe.steps * _BROAD_SHARE)
     batches = DataLoader(
-        Examples(sources, card.input_side, card.eye_share, recipe.drawn_share, recipe.seed),
+        Examples(
+            sources,
+            card.input_side,
+            card.eye_share,
+            recipe.drawn_share,
+            recipe.seed,
+            broad_steps * recipe.batch,
+        ),
         batch_size=recipe.batch,
         sampler=range(done * recipe.batch, recipe.steps * recipe.batch),
         num_workers=workers,
@@ -79,7 +92,7 @@ def train(
     for step, (images, depths) in enumerate(batches, done + 1):
         warm_up, cosine = min(step / 150, 1), (1 + math.cos(math.pi * step / recipe.steps)) / 2
         optimiser.param_groups[0]["lr"] = recipe.learning_rate * warm_up * cosine
-        loss = disc_loss(network(images), depths)
+        loss = disc_loss(network(images), depths, fine=step > broad_steps)
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

@@ -10,7 +10,10 @@ from napari_pupil.video.base import Picture, Shape
 from napari_pupil.video.depth import to_8_bits
 
 # FFmpeg widens the bilinear filter when it shrinks, so this does not alias.
-_FILTER = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
+_SHRINKING = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
+# At full size it would take a short cut that darkens the picture. Shrinking is exact without
+# this flag, and a quarter faster.
+_EXACT = _SHRINKING | Interpolation.ACCURATE_RND
 
 
 class Converter:
@@ -45,8 +48,9 @@ class Converter:
         if frame.interlaced_frame and not frame.format.has_palette:
             frame = _top_field(frame)
         format = "rgb48le" if is_deep(frame) else "rgb24"
+        flags = _SHRINKING if shape[0] < frame.height else _EXACT
         return self._reformatter.reformat(
-            frame, shape[1], shape[0], format, interpolation=_FILTER, threads=1
+            frame, shape[1], shape[0], format, interpolation=flags, threads=1
         ).to_ndarray()
 
 
