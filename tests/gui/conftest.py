@@ -8,7 +8,8 @@ from tests.gui.user import User, wait
 @pytest.fixture
 def open_in_viewer(make_napari_viewer, npe2pm):
     """Gives a `User`. An exception in any Qt callback fails the test."""
-    npe2pm.register(PluginManifest.from_distribution("napari-pupil"))
+    for plugin in ("napari", "napari-pupil"):
+        npe2pm.register(PluginManifest.from_distribution(plugin))
     prefer(rater="A")
     users = []
 

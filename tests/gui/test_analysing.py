@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QFileDialog, QMessageBox
 from napari_pupil import PupilError, open_analysis
 from napari_pupil.analysis import pipeline
 from napari_pupil.geometry import Region
+from napari_pupil.simulate import sample
 from napari_pupil.video import VIDEO_SUFFIXES
 from tests import drawn
 from tests.gui.user import wait, wait_until
@@ -183,3 +184,10 @@ def test_the_reader_works_without_a_window_and_takes_every_kind_of_video(analyse
     assert image.data[7].shape == (240, 320, 3)
     masks.paint((150, 5, 5), 1)
     assert open_analysis(analysed).labels(150)[5, 5] == 1
+
+
+def test_the_sample_menu_gives_three_analysed_layers(video, own_data_folder, npe2pm):
+    shutil.copy(video, own_data_folder / sample.NAME)  # Stands in for the slow drawing.
+    npe2pm.register(PluginManifest.from_distribution("napari-pupil"))
+    _, masks, _ = ViewerModel().open_sample("napari-pupil", "surgery")
+    assert masks.data[0, 120, 160] == 2

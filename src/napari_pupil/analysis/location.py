@@ -1,10 +1,10 @@
 """Where a video's analysis is kept, and where an analysis's video is."""
 
 import os
-import sqlite3
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_data_path
@@ -101,8 +101,16 @@ def _can_write(path: Path) -> bool:
 
 def _copy(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    with transaction(source) as database, closing(sqlite3.connect(target)) as copy:
-        database.backup(copy)
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        # The transaction keeps writers out while the bytes are read.
+        with transaction(source):
+            shutil.copyfile(source, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise PupilError(f"{target}: cannot be written: {error.strerror}") from error
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def describe_video(video: Video, content: str, analysis: Path) -> VideoFile:

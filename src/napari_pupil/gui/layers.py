@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from napari_pupil.analysis import Analysis
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
 from napari_pupil.gui import colours
@@ -19,9 +21,10 @@ def layer_data(analysis: Analysis) -> list[LayerData]:
     masks = {"name": "Masks", "opacity": 0.2, "colormap": palette}
     lazy = {"multiscale": False, "projection_mode": "none", "cache": False}
     ellipses = {"name": "Ellipses", "ndim": 2, "face_color": "transparent", "opacity": 1.0}
-    ellipses["edge_width"] = max(analysis.shape[0] / 300, 0.5)
+    ellipses["edge_width"] = max(analysis.shape[0] / 220, 0.5)
     return [
         (VideoStack(analysis), image | lazy | {"metadata": {ROLE: "video"}}, "image"),
         (MaskStack(analysis), masks | lazy | {"metadata": {ROLE: "masks"}}, "labels"),
-        (None, ellipses | {"metadata": {ROLE: "ellipses"}}, "shapes"),
+        # Not None: napari drops such a layer from a sample.
+        (np.empty((0, 4, 2)), ellipses | {"metadata": {ROLE: "ellipses"}}, "shapes"),
     ]

@@ -125,7 +125,7 @@ def match(truth: NDArray, predicted: NDArray, min_iou: float) -> Matching:
     """Match (start, end) intervals whose IoU is strictly above `min_iou`, many to many."""
     iou = overlaps(truth, predicted)
     matches = iou > min_iou + _ROUNDING
-    found, correct = matches.any(axis=1), matches.any(axis=0)
+    found, correct = matches.sum(axis=1) > 0, matches.sum(axis=0) > 0
     errors = (
         predicted[iou[found].argmax(axis=1)] - truth[found] if found.any() else np.empty((0, 2))
     )

@@ -69,7 +69,7 @@ def detect_steps(trace: Trace, settings: DetectorSettings) -> Detection:
             f"Too short to search: reactions need {_SHORTEST_TRACE_S:g} s of frames with a pupil "
             "inside a limbus. The measurements are kept."
         )
-    return Detection(reactions, *filtered, message=message, narrowings=narrowings)
+    return Detection(reactions, filtered[0], filtered[1], message, narrowings)
 
 
 def _find_moves(levels: Levels) -> NDArray:

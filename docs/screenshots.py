@@ -1,0 +1,58 @@
+"""Take the manual's pictures, of the drawn sample: `python -m docs.screenshots`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import napari
+import numpy as np
+
+from napari_pupil import analyze
+from napari_pupil.analysis.annotating import annotate
+from napari_pupil.gui.preferences import prefer
+from napari_pupil.simulate.sample import draw_sample
+from tests.gui.user import User, wait
+
+
+def shoot(user, name):
+    wait(1)
+    user.viewer.screenshot(
+        Path(__file__).with_name("images") / f"{name}.png", canvas_only=False, flash=False
+    )
+
+
+with tempfile.TemporaryDirectory() as folder:
+    os.environ["NAPARI_PUPIL_DATA"] = folder
+    prefer(rater="A")
+    user = User(napari.Viewer(), analyze(draw_sample(Path(folder))).path)
+    user.click(user.on_plot(8.6))
+    user.keys("Shift+Right")
+    shoot(user, "sample")
+
+    user.tab("Correct")
+    user.go_to(330)
+    pupil = user.analysis.eye(330).pupil.ellipse
+    user.press("Pupil", 1)
+    for x, y in pupil.points(6) + np.random.default_rng(0).normal(0, 0.5, (6, 2)):
+        user.click(user.on_picture(x, y))
+    shoot(user, "correct")
+
+    user.tab("Annotate")
+    user.press("Blind")
+    annotate(user.analysis, 25, 1175, "A", kind="window")
+    for start, end, keys in (
+        (8, 9.2, ["0", "Shift+U"]),
+        (23, 24, ["8", "U"]),
+        (18, 19.4, ["9", "Shift+U", "Shift+U"]),
+    ):
+        user.drag(user.on_plot(start), user.on_plot(end))
+        user.keys(*keys)
+    shoot(user, "annotate")
+
+    user.press("Blind")
+    user.viewer.theme = "light"
+    user.tab("Score")
+    user.keys(".")
+    shoot(user, "score")
+    user.viewer.theme = "dark"
+    user.viewer.close()
