@@ -7,6 +7,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.staging import whole_eyes
 from napari_pupil import analyze
+from napari_pupil.geometry import disc_from_mask
 from napari_pupil.segmentation import Segmenter, load_model
 from napari_pupil.simulate.decoys import DECOYS
 from napari_pupil.simulate.film import with_pupil
@@ -25,12 +26,15 @@ def score_frames(segmenter, folder):
         eye = segmenter.find_eye(read_image(path))
         found = eye.labels(true.shape)
         widths = [[(m == 2).any(axis=0).sum(), (m > 0).any(axis=0).sum()] for m in (true, found)]
+        pupil, limbus = (disc_from_mask(mask).ellipse for mask in (true == 2, true > 0))
         rows.append(
             {
                 "pupil_dice": dice(found == 2, true == 2),
                 "limbus_dice": dice(found > 0, true > 0),
-                "true_ratio": widths[0][0] / widths[0][1],
-                "ratio": widths[1][0] / widths[1][1] if eye.pupil else np.nan,
+                "true_diameters": pupil.major / limbus.major,
+                "diameters": eye.pupil and eye.pupil.ellipse.major / eye.limbus.ellipse.major,
+                "true_widths": widths[0][0] / widths[0][1],
+                "widths": eye.pupil and widths[1][0] / widths[1][1],
                 "width_error": abs(widths[1][0] / widths[0][0] - 1),
                 "confidence": eye.confidence,
             }
@@ -38,9 +42,9 @@ def score_frames(segmenter, folder):
     return pd.DataFrame(rows)
 
 
-def slope(scores):
+def slope(scores, ratio_of="diameters"):
     found = scores.dropna()
-    return np.polyfit(found["true_ratio"], found["ratio"], 1)[0]
+    return np.polyfit(found[f"true_{ratio_of}"], found[ratio_of], 1)[0]
 
 
 def decoy_errors(segmenter, eyes):
@@ -66,7 +70,8 @@ def run(arguments):
         print(
             f"{name}: {len(scores)} real frames, {len(scores) - len(found)} missing. Dice "
             f"{scores['pupil_dice'].mean():.4f} / {scores['limbus_dice'].mean():.4f}, slope "
-            f"{slope(scores):.3f}, median pupil width error {scores['width_error'].median():.2%}, "
+            f"{slope(scores):.3f} ({slope(scores, 'widths'):.3f} by widths), "
+            f"median pupil width error {scores['width_error'].median():.2%}, "
             f"Spearman of confidence and Dice error {spearmanr(found['confidence'], error)[0]:.2f}"
         )
     eyes = whole_eyes(arguments.data, arguments.split)[::3]

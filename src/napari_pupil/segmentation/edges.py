@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_pupil.geometry import Disc, fit_ellipse, ray_directions
+from napari_pupil.segmentation.snapping import snap
 
 _DIRECTIONS = ray_directions(64)
 _RAYS = np.arange(len(_DIRECTIONS))
@@ -31,11 +32,12 @@ def find_blob(logits: NDArray) -> tuple[NDArray, float] | None:
     return np.array([columns.sum(), rows.sum()]) / len(rows), 2 * float(np.sqrt(len(rows) / np.pi))
 
 
-def read_edge(logits: NDArray, picture_box: NDArray) -> Edge | None:
+def read_edge(logits: NDArray, picture_box: NDArray, view: NDArray | None = None) -> Edge | None:
     """The disc in a map. All is in the map's cells, the picture's two corners too.
 
-    Where the network is unsure of the edge, or the picture has ended, the edge has little say in
-    the ellipse, and the outline is drawn toward that ellipse instead.
+    Given the `view` that the map is of, the edge is snapped to it. Where the network is unsure of
+    the edge, or the picture has ended, the edge has little say in the ellipse, and the outline is
+    drawn toward that ellipse instead.
     """
     blob = find_blob(logits)
     if blob is None:
@@ -45,6 +47,12 @@ def read_edge(logits: NDArray, picture_box: NDArray) -> Edge | None:
     points = centre + _DIRECTIONS * radii[:, None]
     depth = np.minimum(points - picture_box[0], picture_box[1] - points).min(axis=1)
     in_view = (depth / 2 + 0.5).clip(0, 1)
+    if view is not None:
+        cell = len(view) / len(logits)
+        # The picture's own border is a change of colour too.
+        clear = (depth - 1.5).clip(0, 1)
+        radii = radii + clear * snap(view, (points + 0.5) * cell - 0.5, _DIRECTIONS) / cell
+        points = centre + _DIRECTIONS * radii[:, None]
     typical = np.sort(blurs)[len(blurs) // 2]
     trust = (typical / blurs) ** 2 * (0.2 + 0.8 * in_view)
     ellipse = fit_ellipse(points, trust)

@@ -17,6 +17,8 @@ from napari_pupil.segmentation.runtime import open_session, run_network
 # How far a close-up may be off, as a share of its side, before the frame is measured again.
 _TOLERANCE = 0.08
 _TRIES = 3
+# The logit at which the limbus is read. At 0 it is 0.7 % too wide on held-out surgeries.
+_LIMBUS_LEVEL = 0.3
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,6 @@ class Segmenter:
                 eye = Eye()
             yield eye
 
-    def _maps(self, picture: NDArray, square: _Square) -> NDArray:
-        view = square.cut_from(picture, self._card.input_side)
-        return run_network(self._session, view)
-
     def _close_up(self, limbus: Disc) -> _Square:
         diameter = (limbus.ellipse.major + limbus.ellipse.minor) / 2
         return _Square.around(limbus.ellipse.centre, diameter / self._card.eye_share)
@@ -85,7 +83,7 @@ class Segmenter:
     def _search(self, picture: NDArray) -> Eye:
         height, width = picture.shape[:2]
         whole = _Square.around(np.array([width - 1, height - 1]) / 2, max(width, height))
-        limbus_map = self._maps(picture, whole)[1]
+        limbus_map = run_network(self._session, whole.cut_from(picture, self._card.input_side))[1]
         blob = find_blob(limbus_map)
         if blob is None:
             return Eye()
@@ -108,11 +106,12 @@ class Segmenter:
         return Eye()
 
     def _measure(self, picture: NDArray, square: _Square) -> Eye:
-        maps = self._maps(picture, square)
+        view = square.cut_from(picture, self._card.input_side)
+        maps = run_network(self._session, view)
         cell = square.side / maps.shape[-1]
         corner = square.x, square.y
         box = (np.array([(0, 0), picture.shape[1::-1]]) - corner) / cell - 0.5
-        pupil, limbus = (read_edge(logits, box) for logits in maps)
+        pupil, limbus = read_edge(maps[0], box, view), read_edge(maps[1] - _LIMBUS_LEVEL, box)
         if pupil is None or limbus is None:
             return Eye()
         return Eye(pupil.disc, limbus.disc, judge(pupil, limbus)).scaled(cell, corner)

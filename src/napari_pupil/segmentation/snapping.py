@@ -1,0 +1,35 @@
+"""Move the network's pupil edge onto the change of colour in the picture.
+
+The network's maps have a quarter of the picture's resolution, and lean toward a middling pupil.
+The limbus is a gradual change with no such line in it, and is left to the network.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+_OFFSETS_PX = np.arange(-6.0, 7.0)
+_BETWEEN_PX = _OFFSETS_PX[:-1] + 0.5
+_NEARNESS = np.exp(-((_BETWEEN_PX / 3) ** 2) / 2)
+# Hue counts three times as much as brightness, which shadows and glints also change.
+_STRESS_HUE = (3 * np.eye(3) - 2 / 3).astype(np.float32)
+_PULL = 0.8
+
+
+def snap(picture: NDArray, points: NDArray, directions: NDArray) -> NDArray:
+    """How many pixels each point of a closed outline should move along its direction."""
+    x, y = points.T[:, :, None] + directions.T[:, :, None] * _OFFSETS_PX
+    where = np.array([y, x])
+    colours = np.stack(
+        [
+            ndimage.map_coordinates(picture[..., k], where, np.float32, order=1, mode="nearest")
+            for k in range(3)
+        ],
+        axis=-1,
+    )
+    # Logarithms, so that the light's strength makes no difference.
+    change = np.diff(np.log(colours + 20) @ _STRESS_HUE, axis=1)
+    # An edge goes on into the next rays, and noise does not.
+    change = ndimage.correlate1d(change, [1, 4, 6, 4, 1], axis=0, mode="wrap")
+    strength = (np.einsum("ijk,ijk->ij", change, change) * _NEARNESS) ** 2
+    return _PULL * (strength @ _BETWEEN_PX) / (strength.sum(axis=1) + 1e-3)
