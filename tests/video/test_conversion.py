@@ -46,7 +46,8 @@ def test_a_turned_video_comes_upright(tmp_path, turns, mirror):
     path = write(tmp_path / "a.mov", [3], options=LOSSLESS, prepare=turn)
     expected = np.rot90(draw(3), turns)[:, :: -1 if mirror else 1]
     np.testing.assert_allclose(first_picture(path), expected, atol=2)
-    assert first_picture(path, (20, 30)).flags.c_contiguous
+    with open_video(path) as video:
+        assert video[0].flags.c_contiguous
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.mts", "a.avi"])

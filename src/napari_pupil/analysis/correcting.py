@@ -54,8 +54,11 @@ def paint(
 
 def _solid(labels: NDArray) -> NDArray:
     """The limbus disc, with any holes that the eraser left filled in."""
-    surroundings, _ = ndimage.label(np.pad(labels == 0, 1, constant_values=True))
-    return (surroundings != surroundings[0, 0])[1:-1, 1:-1]
+    solid = labels > 0
+    for box in ndimage.find_objects(solid.view(np.uint8)):
+        surroundings, _ = ndimage.label(np.pad(~solid[box], 1, constant_values=True))
+        solid[box] = (surroundings != surroundings[0, 0])[1:-1, 1:-1]
+    return solid
 
 
 def set_ellipses(

@@ -80,7 +80,7 @@ class Job:
             with closing(self.video.scan(start, stop, shape)) as frames:
                 # A copy of the region lets the rest of a large frame go.
                 crops: Iterator[NDArray | None] = (
-                    frame[window].copy() if frame is not None and self.run.region else frame
+                    frame[window].copy("K") if frame is not None and self.run.region else frame
                     for frame in frames
                 )
                 for first in range(start, stop, CHUNK_FRAMES):

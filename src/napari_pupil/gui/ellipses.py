@@ -69,7 +69,7 @@ class EllipseView(QObject):
         if layer.selected_data:
             layer.selected_data = set()
         # A swap would pass for a user's edit, and have napari lay out every layer three times.
-        with layer.events.blocker_all():
+        with layer.events.blocker_all(), layer.block_thumbnail_update():
             layer.data = [(box, "ellipse") for box in corners]
             wanted = [_COLOURS[name] for name in shown]
             if shown and not np.array_equal(layer.edge_color, ColorArray.validate(wanted)):

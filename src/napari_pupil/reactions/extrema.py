@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
+import scipy  # Loads `scipy.signal` on first use, which takes half a second.
 from numpy.typing import NDArray
-from scipy.signal import butter, find_peaks, sosfiltfilt
 
 from napari_pupil.reactions.reaction import Detection, Reaction
 from napari_pupil.reactions.settings import DetectorSettings
@@ -75,9 +75,9 @@ def low_pass(signals: NDArray, step_s: float, cutoff_hz: float) -> NDArray:
     The ends are mirrored over three periods. SciPy's own padding is a few samples, which pins the
     curve to the first frame, and turns one bad frame there into a reaction.
     """
-    sections = butter(ORDER, cutoff_hz, fs=1 / step_s, output="sos")
+    sections = scipy.signal.butter(ORDER, cutoff_hz, fs=1 / step_s, output="sos")
     padding = min(round(3 / cutoff_hz / step_s), signals.shape[-1] - 1)
-    return sosfiltfilt(sections, signals, padtype="even", padlen=padding)
+    return scipy.signal.sosfiltfilt(sections, signals, padtype="even", padlen=padding)
 
 
 def _between_extremes(
@@ -86,7 +86,8 @@ def _between_extremes(
     pupil, limbus = smooth
     # Method B is turned over, so that both signals fall when the pupil narrows.
     signal = pupil if settings.signal == "pupil" else pupil - limbus
-    extremes = np.unique([0, *find_peaks(signal)[0], *find_peaks(-signal)[0], len(signal) - 1])
+    peaks, troughs = (scipy.signal.find_peaks(sign * signal)[0] for sign in (1, -1))
+    extremes = np.unique([0, *peaks, *troughs, len(signal) - 1])
     step_s = grid[1] - grid[0]
     for start, end in pairwise(extremes):
         change = signal[end] - signal[start]

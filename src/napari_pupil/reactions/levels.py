@@ -24,11 +24,13 @@ class Levels:
     gap: NDArray
     times: NDArray
     """The video's time at each step."""
+    measured: NDArray
+    measured_times: NDArray
+    """Where in the trace its valid frames are, and when."""
 
-    def frames_around(self, start: int, end: int, trace: Trace) -> tuple[int, int]:
+    def frames_around(self, start: int, end: int) -> tuple[int, int]:
         """The measured frames at two steps. An end that is in a gap moves out to its far side."""
-        usable = np.flatnonzero(trace.valid)
-        times = trace.times[usable]
+        usable, times = self.measured, self.measured_times
         first, last = nearest(times, self.times[start]), nearest(times, self.times[end])
         if self.gap[start] and times[first] > self.times[start]:
             first -= 1
@@ -78,6 +80,8 @@ def resample(trace: Trace) -> Levels:
         ),
         gap=intervals[interval] > _GAP_S,
         times=np.interp(grid, clock, times),
+        measured=np.flatnonzero(trace.valid),
+        measured_times=times,
     )
 
 

@@ -6,12 +6,12 @@ reaction's, and it counts if its height stands out from the noise around it.
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.signal import find_peaks
 
 from napari_pupil.reactions.levels import STEP_S, Levels, resample, smooth_widths
 from napari_pupil.reactions.narrowing import find_narrowing
@@ -78,7 +78,7 @@ def _find_moves(levels: Levels) -> NDArray:
     moves = []
     for sign in (-1, 1):
         rising = np.pad(np.maximum(sign * speed, 0), 1)
-        peaks, about = find_peaks(
+        peaks, about = scipy.signal.find_peaks(
             rising, height=_MIN_SPEED_PER_S, prominence=0, width=0, wlen=4 * _REACH, rel_height=0.6
         )
         distinct = about["prominences"] > 0.5 * about["peak_heights"]
@@ -117,13 +117,18 @@ def _fit_ramps(levels: Levels, moves: NDArray) -> list[_Ramp]:
         weight = np.take(levels.weight, at, mode="clip") * (
             (at >= max(first, 0)) & (at <= min(final, last))
         )
-        ramp = _fit(np.take(levels.ratio, at, mode="clip"), weight * np.exp(-(beyond**2) / 2), peak)
+        window = [np.take(levels.ratio, at, mode="clip"), weight * np.exp(-(beyond**2) / 2)]
+        ramp = _fit(np.array(window, np.float32).tobytes())
+        ramp = _Ramp(peak + ramp.start, peak + ramp.end, ramp.change, ramp.noise)
         if ramp.change * signs[move] > 0:
             ramps.append(_with_doubts(ramp, levels))
     return ramps
 
 
-def _fit(ratio: NDArray, weight: NDArray, peak: int) -> _Ramp:
+@lru_cache(maxsize=4096)
+def _fit(window: bytes) -> _Ramp:
+    """From a window's ratios and weights. After an edit nearly all windows are as they were."""
+    ratio, weight = np.frombuffer(window, np.float32).reshape(2, -1).astype(float)
     starts, ends, shapes = _templates()
     total = weight.sum()
     weight = weight / total
@@ -140,7 +145,7 @@ def _fit(ratio: NDArray, weight: NDArray, peak: int) -> _Ramp:
     few_frames = 0.01**2 / (total * variance[best])
     noise = float(np.sqrt(scatter + few_frames + _NOISE_FLOOR**2))
     change = covariance[best] / variance[best] * bounded[best]
-    return _Ramp(peak + int(starts[best]), peak + int(ends[best]), float(change), noise)
+    return _Ramp(int(starts[best]), int(ends[best]), float(change), noise)
 
 
 @cache
@@ -189,7 +194,7 @@ def _select(ramps: list[_Ramp], settings: DetectorSettings) -> list[_Ramp]:
 
 
 def _describe(ramp: _Ramp, levels: Levels, trace: Trace, settings: DetectorSettings) -> Reaction:
-    first, last = levels.frames_around(ramp.start, ramp.end, trace)
+    first, last = levels.frames_around(ramp.start, ramp.end)
     unclear = bool(levels.gap[ramp.start : ramp.end + 1].any())
     size = abs(ramp.change)
     return Reaction(

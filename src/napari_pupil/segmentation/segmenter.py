@@ -42,9 +42,12 @@ class _Square:
     def cut_from(self, picture: NDArray, side: int) -> NDArray:
         x, y = max(self.x, 0), max(self.y, 0)
         part = picture[y : max(self.y + self.side, 0), x : max(self.x + self.side, 0)]
-        square = np.zeros((self.side, self.side, 3), np.uint8)
-        square[y - self.y :, x - self.x :][: part.shape[0], : part.shape[1]] = part
-        return np.asarray(Image.fromarray(square).resize((side, side), Image.Resampling.BILINEAR))
+        # Plane by plane, as scaled video frames lie in memory.
+        planes = np.zeros((3, self.side, self.side), np.uint8)
+        inside = planes[:, y - self.y :, x - self.x :][:, : part.shape[0], : part.shape[1]]
+        inside[:] = part.transpose(2, 0, 1)
+        square = Image.merge("RGB", [Image.fromarray(plane) for plane in planes])
+        return np.asarray(square.resize((side, side), Image.Resampling.BILINEAR))
 
 
 class Segmenter:

@@ -60,7 +60,7 @@ class Video(ABC):
         picture = self._read(index)
         if picture is None:
             raise UnreadableFrameError(f"{self.path.name}: frame {index} cannot be read")
-        return picture
+        return np.ascontiguousarray(picture)
 
     def __iter__(self) -> Iterator[Picture]:
         return (self[index] for index in range(len(self)))
@@ -77,7 +77,7 @@ class Video(ABC):
         """Yield frames in order, as fast as possible, with None for an unreadable one.
 
         A scan has its own file handle, which it holds until it ends or is closed. Its pixels
-        do not depend on where it starts.
+        do not depend on where it starts. They may lie in memory plane by plane.
 
         Parameters
         ----------

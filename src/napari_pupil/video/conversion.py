@@ -10,10 +10,7 @@ from napari_pupil.video.base import Picture, Shape
 from napari_pupil.video.depth import to_8_bits
 
 # FFmpeg widens the bilinear filter when it shrinks, so this does not alias.
-_SHRINKING = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
-# At full size it would take a short cut that darkens the picture. Shrinking is exact without
-# this flag, and a quarter faster.
-_EXACT = _SHRINKING | Interpolation.ACCURATE_RND
+_FILTER = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
 
 
 class Converter:
@@ -38,20 +35,28 @@ class Converter:
         self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
     def __call__(self, frame: av.VideoFrame, shape: Shape) -> Picture:
-        """Return a new array with the given upright height and width."""
+        """Return a new array with the given upright height and width, in any memory order."""
         height, width = shape[::-1] if self.transposes else shape
         pixels = to_8_bits(self.rgb(frame, (height, width)), self._white)
-        return (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips].copy()
+        return (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips].copy("K")
 
     def rgb(self, frame: av.VideoFrame, shape: Shape) -> NDArray:
         """Scale a frame to RGB as it is stored: not turned, and with 16 bits if it is deep."""
         if frame.interlaced_frame and not frame.format.has_palette:
             frame = _top_field(frame)
-        format = "rgb48le" if is_deep(frame) else "rgb24"
-        flags = _SHRINKING if shape[0] < frame.height else _EXACT
-        return self._reformatter.reformat(
-            frame, shape[1], shape[0], format, interpolation=flags, threads=1
-        ).to_ndarray()
+        shrinks = shape[0] < frame.height
+        # FFmpeg shrinks to separate planes three times as fast as to packed pixels.
+        format = "rgb48le" if is_deep(frame) else "gbrp" if shrinks else "rgb24"
+        scaled = self._reformatter.reformat(
+            frame, *shape[::-1], format, interpolation=_FILTER, threads=1
+        )
+        if format != "gbrp":
+            return scaled.to_ndarray()
+        green, blue, red = (
+            np.frombuffer(memoryview(plane), np.uint8).reshape(shape[0], -1)[:, : shape[1]]
+            for plane in scaled.planes
+        )
+        return np.moveaxis(np.stack([red, green, blue]), 0, -1)
 
 
 def is_deep(frame: av.VideoFrame) -> bool:
