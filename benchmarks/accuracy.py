@@ -5,8 +5,7 @@ import pandas as pd
 from PIL import Image
 from scipy.stats import spearmanr
 
-from benchmarks.staging import whole_eyes
-from napari_pupil import analyze
+from benchmarks.staging import analyse_afresh, whole_eyes
 from napari_pupil.geometry import disc_from_mask
 from napari_pupil.segmentation import Segmenter, load_model
 from napari_pupil.simulate.decoys import DECOYS
@@ -81,7 +80,7 @@ def run(arguments):
             f"(median); over 0.05 in {(errors > 0.05).sum()}, missing in {np.isnan(errors).sum()}"
         )
     for clip in sorted((arguments.data / "videos").glob("surgery_*")):
-        analysis = analyze(clip, store=arguments.work, model=arguments.model)
+        analysis = analyse_afresh(clip, arguments.work, arguments.model)
         ratios = analysis.measurements[["pupil_limbus_ratio", "mean_diameter_ratio"]]
         print(
             f"{clip.name}: {len(ratios.dropna())} of {len(ratios)} frames measured, s.d. "

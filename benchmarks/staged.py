@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from benchmarks.staging import SECONDS, stage
-from napari_pupil import analyze
+from benchmarks.staging import SECONDS, analyse_afresh, stage
 from napari_pupil.reactions import DetectorSettings, detect, reaction_table
 from napari_pupil.reactions.scoring import Score, breakdowns, resolve, spans
 
@@ -22,7 +21,7 @@ def detections(analysis, detector):
 
 def run(arguments):
     videos = [
-        (staged, analyze(staged.path, model=arguments.model))
+        (staged, analyse_afresh(staged.path, arguments.work, arguments.model))
         for staged in stage(arguments.data, arguments.split, arguments.work)
     ]
     print(f"Staged from {arguments.split} frames.")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
+from napari_pupil import analyze
 from napari_pupil.segmentation import load_model
 from napari_pupil.simulate import script
 from napari_pupil.simulate.eye import Look, draw_eye
@@ -69,6 +70,12 @@ def stage(data, split, work):
             )
             write_video(path, frames, FPS, crf="27")
         yield Staged(path, reactions, plan.ratio)
+
+
+def analyse_afresh(video, store, model):
+    """The videos are kept between runs, but not their predictions."""
+    (store / f"{video.name}.pupil").unlink(missing_ok=True)
+    return analyze(video, store=store, model=model)
 
 
 def long_video(work, frames):

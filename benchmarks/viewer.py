@@ -1,5 +1,6 @@
 """A real viewer on 27,000 analysed frames of 720p: opening, stepping, editing and memory."""
 
+import os
 import shutil
 import time
 from dataclasses import replace
@@ -64,13 +65,20 @@ def edit_costs(viewer, workspace):
 
 def run(arguments):
     video = long_video(arguments.work, 27_000)
-    scratch = arguments.work / "edited.pupil"
+    scratch = arguments.work / "edits" / "edited.pupil"
+    scratch.parent.mkdir(exist_ok=True)
+    os.environ["NAPARI_PUPIL_DATA"] = str(scratch.parent)
     shutil.copy(analyze(video, model=arguments.model).path, scratch)
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     idle(1)
-    opening = milliseconds(lambda: viewer.open(scratch, plugin="napari-pupil"))
-    print(f"From opening to the first frame, with the docks: {opening / 1000:.2f} s")
+    unanalysed = video.with_name("unanalysed.mp4")
+    if not unanalysed.exists():
+        unanalysed.hardlink_to(video)
+    for what, path in (("the video, with new docks", unanalysed), ("its analysis", scratch)):
+        opening = milliseconds(lambda file=path: viewer.open(file, plugin="napari-pupil"))
+        print(f"From opening {what} to the first frame: {opening / 1000:.2f} s")
+        idle(1)
     commands = commands_of(viewer)
     workspace = commands.workspace
     ours = step_costs(viewer, 12_010)

@@ -72,10 +72,11 @@ def analyze(
 def analyze_one(path: Path, folder: Path, **choices: Any) -> Path:
     """Gives the path of the analysis."""
     from napari_pupil import analysis
+    from napari_pupil.segmentation import preset_notes
 
     with progress_bar(path.name) as progress:
         result = analysis.analyze(path, progress=progress, **choices)
-    for note in result.video.notes:
+    for note in (*result.video.notes, *preset_notes(result.video)):
         complain(note)
     write_results(result, folder)
     return result.path

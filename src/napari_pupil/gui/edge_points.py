@@ -42,6 +42,7 @@ class EdgePoints(QObject):
         self._last_fit = None
         if (layer := self._workspace.layer("edge")) is not None:
             self._workspace.viewer.layers.remove(layer)
+            self._workspace.viewer.layers.selection.active = self._workspace.layer("video")
 
     def _clear(self) -> None:
         self._last_fit = None

@@ -19,7 +19,8 @@ def layer_data(analysis: Analysis) -> list[LayerData]:
     image = {"name": analysis.name, "rgb": True, "contrast_limits": (0, 255)}
     palette = {None: "transparent", IRIS_LABEL: colours.LIMBUS, PUPIL_LABEL: colours.PUPIL}
     masks = {"name": "Masks", "opacity": 0.2, "colormap": palette}
-    lazy = {"multiscale": False, "projection_mode": "none", "cache": False}
+    lazy: dict[str, Any] = {"multiscale": False, "projection_mode": "none", "cache": False}
+    lazy["axis_labels"] = ("frame", "y", "x")
     ellipses = {"name": "Ellipses", "ndim": 2, "face_color": "transparent", "opacity": 1.0}
     ellipses["edge_width"] = max(analysis.shape[0] / 220, 0.5)
     return [

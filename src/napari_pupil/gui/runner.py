@@ -10,6 +10,7 @@ from napari_pupil.analysis.pipeline import Job, plan_job
 from napari_pupil.analysis.summary import messages
 from napari_pupil.errors import PupilError
 from napari_pupil.gui.workspace import Workspace
+from napari_pupil.segmentation import preset_notes
 
 
 class Runner(QObject):
@@ -88,4 +89,4 @@ class Runner(QObject):
         if self._error is not None:
             raise self._error
         if not self._workspace.blind:
-            self._workspace.say(" ".join(messages(analysis)))
+            self._workspace.say(" ".join([*messages(analysis), *preset_notes(analysis.video)]))

@@ -146,7 +146,6 @@ class Workspace(QObject):
         analysis.changed.connect(self._on_changed)
         self._right_axes()
         self.viewer.dims.set_point(self._time_axis, 0)
-        self.viewer.dims.set_axis_label(self._time_axis, "frame")
         self.viewer.layers.selection.active = video
         self._watch.start()
         self._fitting.start()
