@@ -112,3 +112,8 @@ def test_any_trace_gives_ordered_intervals_on_its_own_frames(stretches, detector
             reaction.end_s,
         )
         assert 0 <= reaction.size < 1.2
+
+
+def test_weak_reactions_are_found_under_jitter_a_third_their_size():
+    changes = [(10 * n + 5, 10 * n + 6, 0.03 if n % 2 else -0.03) for n in range(20)]
+    assert 16 <= len(found_in(trace_table(changes, seconds=210, noise=0.01))) <= 20

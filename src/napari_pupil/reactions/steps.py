@@ -34,6 +34,8 @@ _GAP_NOISE = 0.006
 _DOUBT_NOISE = 0.04
 # From the lower third of absolute differences to a standard deviation.
 _RESTLESS = 1.64
+# Times the mean jitter about a running mean. With less, pure noise gives a detection now and then.
+_JITTER = 1.5
 _SHORTEST_TRACE_S = 1.0
 
 
@@ -140,12 +142,20 @@ def _fit(window: bytes) -> _Ramp:
     bounded = (starts >= _OFFSETS[inside[0]]) & (ends <= _OFFSETS[inside[-1]])
     explained = covariance**2 / variance * bounded
     best = int(explained.argmax())
-    scatter = max(float(weight @ ratio**2 - explained[best]), 0)
-    # With few frames to go on, a ramp fits anything. One frame is trusted to about 0.01.
+    change = covariance[best] / variance[best] * bounded[best]
+    # Jitter from frame to frame averages out of a level, so only what lasts is counted in full.
+    misfit = ratio - change * (shapes[:, best] - mean[best])
+    lasting = _lasting(weight * misfit) / np.maximum(_lasting(weight), 1e-12)
+    scatter = float(weight @ lasting**2)
+    # With few frames to go on, a ramp fits anything. One step of the grid is trusted to 0.01.
     few_frames = 0.01**2 / (total * variance[best])
     noise = float(np.sqrt(scatter + few_frames + _NOISE_FLOOR**2))
-    change = covariance[best] / variance[best] * bounded[best]
     return _Ramp(int(starts[best]), int(ends[best]), float(change), noise)
+
+
+def _lasting(values: NDArray) -> NDArray:
+    """The mean over 0.4 s."""
+    return ndimage.uniform_filter1d(values, 5, mode="nearest")
 
 
 @cache
@@ -164,13 +174,16 @@ def _with_doubts(ramp: _Ramp, levels: Levels) -> _Ramp:
         margin = round(seconds / STEP_S)
         return values[max(ramp.start - margin, 0) : ramp.end + margin + 1]
 
-    nearby, lag = around(levels.ratio, 6), round(0.4 / STEP_S)
+    unsmoothed, lag = around(levels.ratio, 6), round(0.4 / STEP_S)
+    nearby = _lasting(unsmoothed)
+    # From all around, since a fit seeks out the spot where the jitter happens to look like a ramp.
+    jitter = _JITTER * float(np.abs(unsmoothed - nearby).mean())
     # A low quantile, since the reactions themselves are among these differences.
     differences = np.sort(np.abs(nearby[lag:] - nearby[:-lag]))
     restlessness = _RESTLESS * differences[len(differences) // 3] if len(differences) else 0
     doubt = _DOUBT_NOISE * (1 - around(levels.confidence, 0.4).min())
     gap = _GAP_NOISE * around(levels.gap, 0.4).any()
-    return replace(ramp, noise=math.hypot(ramp.noise, restlessness, doubt, gap))
+    return replace(ramp, noise=math.hypot(ramp.noise, restlessness, jitter, doubt, gap))
 
 
 def _select(ramps: list[_Ramp], settings: DetectorSettings) -> list[_Ramp]:
