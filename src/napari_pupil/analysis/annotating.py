@@ -67,9 +67,7 @@ def judge(analysis: Analysis, reaction: Reaction, accepted: bool, rater: str) ->
     (earlier,) = find_verdicts([reaction], analysis.work, rater)
     if earlier is not None and earlier.accepted == accepted:
         return
-    changes = [Change(earlier, None)] if earlier else []
-    if earlier and earlier.interval_id in analysis.work.intervals:
-        changes.append(Change(analysis.work.intervals[earlier.interval_id], None))
+    changes = analysis.work.withdrawing(earlier)
     shared = {name: getattr(reaction, name) for name in ("start_frame", "end_frame", "direction")}
     verdict = Verdict(**shared, accepted=accepted, rater=rater)
     if accepted:

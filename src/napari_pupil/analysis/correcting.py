@@ -113,9 +113,7 @@ def fill_between(analysis: Analysis, frame: int, rater: str) -> tuple[int, int]:
 
     On such a frame, the range that ends there is filled. Gives the two frames.
     """
-    anchors = [
-        f for f, c in analysis.work.corrections.items() if c.kind in ("corrected", "checked")
-    ]
+    anchors = analysis.work.vouched_frames()
     first = max((anchor for anchor in anchors if anchor < frame), default=None)
     last = min((anchor for anchor in anchors if anchor >= frame), default=None)
     if first is None or last is None:

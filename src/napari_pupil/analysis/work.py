@@ -38,6 +38,17 @@ class Work:
         )
         return sorted(chosen, key=lambda i: (i.start_frame, i.end_frame, i.rater, i.id))
 
+    def vouched_frames(self) -> list[int]:
+        """The frames that someone drew or checked, in order."""
+        return sorted(f for f, c in self.corrections.items() if c.kind in ("corrected", "checked"))
+
+    def withdrawing(self, verdict: Verdict | None) -> list[Change]:
+        """The changes that remove a verdict, and the annotation that it made."""
+        if verdict is None:
+            return []
+        made = self.intervals.get(verdict.interval_id)
+        return [Change(record, None) for record in (verdict, made) if record is not None]
+
     def raters(self) -> list[str]:
         """Everyone who marked a reaction, or reviewed the recording."""
         return sorted({interval.rater for interval in self.marked("reaction")} | set(self.reviews))

@@ -66,8 +66,8 @@ def tune(
     """Search a detector's settings over annotated videos."""
     from napari_pupil.analysis import open_analysis
     from napari_pupil.analysis.location import is_analysis
-    from napari_pupil.formats.results import write_keeping
     from napari_pupil.formats.settings_file import write_settings
+    from napari_pupil.formats.writing import write_keeping
     from napari_pupil.reactions.scoring import score_table
     from napari_pupil.reports.tuning import draw_tuning
     from napari_pupil.study import tuning

@@ -28,8 +28,8 @@ def detect(
     import pandas as pd
 
     from napari_pupil import reactions
-    from napari_pupil.formats.results import write_keeping
     from napari_pupil.formats.traces import read_traces
+    from napari_pupil.formats.writing import write_keeping
 
     changes = options.detector_changes(
         settings,

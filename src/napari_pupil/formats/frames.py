@@ -9,7 +9,12 @@ from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.writing import refuse_to_overwrite_pngs, replacing, set_aside, write_png
+from napari_pupil.formats.writing import (
+    keep_if_different,
+    refuse_to_overwrite_pngs,
+    replacing,
+    write_png,
+)
 from napari_pupil.geometry import PUPIL_LABEL
 
 _CATEGORIES = [{"id": 1, "name": "limbus"}, {"id": 2, "name": "pupil"}]
@@ -17,8 +22,7 @@ _CATEGORIES = [{"id": 1, "name": "limbus"}, {"id": 2, "name": "pupil"}]
 
 def export_frames(analysis: Analysis, folder: Path) -> int:
     """Write `images/`, `labels/` and `<stem>.coco.json`. Gives the number of frames."""
-    corrections = analysis.work.corrections
-    frames = sorted(f for f, c in corrections.items() if c.kind in ("corrected", "checked"))
+    frames = analysis.work.vouched_frames()
     if not frames:
         raise PupilError(f"{analysis.name}: no frame has been corrected or checked yet")
     # Recorders give many videos the same name, and their frames may share this folder.
@@ -37,11 +41,10 @@ def export_frames(analysis: Analysis, folder: Path) -> int:
             if mask.any():
                 owner = {"id": len(coco["annotations"]) + 1, "image_id": frame + 1}
                 coco["annotations"].append(owner | {"category_id": category} | _coco_mask(mask))
-    path, text = folder / f"{stem}.coco.json", json.dumps(coco)
+    path = folder / f"{stem}.coco.json"
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8")
-        if path.exists() and path.read_bytes() != text.encode():
-            set_aside(path)
+        partial.write_text(json.dumps(coco), encoding="utf-8")
+        keep_if_different(path, partial)
     return len(frames)
 
 

@@ -60,8 +60,6 @@ def read_intervals(
     video_name
         Picks the observation if `recording` is not given and just one is of that video.
     """
-    if is_analysis(path):
-        return open_analysis(path).annotations
     if path.suffix.lower() == ".eaf":
         sheet = read_elan(path)
     else:

@@ -3,12 +3,10 @@
 import json
 from pathlib import Path
 
-import pandas as pd
-
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.summary import summarise
 from napari_pupil.formats.elan import write_elan
-from napari_pupil.formats.writing import digest, replacing, set_aside, write_table
+from napari_pupil.formats.writing import digest, replacing, set_aside, write_keeping
 
 _SUMMARY = "summary.json"
 
@@ -29,7 +27,7 @@ def export_tables(analysis: Analysis, folder: Path) -> list[Path]:
     written = earlier.get("sha256", {}) if ours else {}
     kept = [set_aside(folder / _SUMMARY)] if (folder / _SUMMARY).exists() and not ours else []
     for name, table in tables.items():
-        kept += _write_keeping(table, folder / name, written.get(name))
+        kept += write_keeping(table, folder / name, written.get(name))
     summary = summarise(analysis) | {
         "fingerprint": analysis.file.fingerprint,
         "sha256": {name: digest(folder / name) for name in tables},
@@ -45,19 +43,6 @@ def _read_summary(path: Path) -> dict:
     except (OSError, ValueError):
         return {}
     return summary if isinstance(summary, dict) else {}
-
-
-def _write_keeping(table: pd.DataFrame, path: Path, last_written: str | None) -> list[Path]:
-    with replacing(path) as partial:
-        write_table(table, partial)
-        if path.is_file() and digest(path) not in (last_written, digest(partial)):
-            return [set_aside(path)]
-    return []
-
-
-def write_keeping(table: pd.DataFrame, path: Path) -> list[Path]:
-    """Write a table; a different file in its place is renamed. Gives that file's new path."""
-    return _write_keeping(table, path, None)
 
 
 def export_annotations(analysis: Analysis, path: Path) -> list[Path]:

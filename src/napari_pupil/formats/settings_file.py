@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.writing import digest, replacing, set_aside
+from napari_pupil.formats.writing import keep_if_different, replacing
 from napari_pupil.reactions import DetectorSettings
 
 
@@ -13,7 +13,7 @@ def write_settings(settings: DetectorSettings, path: Path) -> list[Path]:
     """Gives the new path of different settings that were there."""
     with replacing(path) as partial:
         partial.write_text(settings.model_dump_json(indent=2) + "\n", encoding="utf-8")
-        return [set_aside(path)] if path.is_file() and digest(path) != digest(partial) else []
+        return keep_if_different(path, partial)
 
 
 def read_settings(path: Path) -> dict[str, Any]:

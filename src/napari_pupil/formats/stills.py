@@ -9,8 +9,7 @@ import pandas as pd
 
 from napari_pupil.analysis.measures import measure_columns, to_row
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.results import write_keeping
-from napari_pupil.formats.writing import refuse_to_overwrite_pngs, write_png
+from napari_pupil.formats.writing import refuse_to_overwrite_pngs, write_keeping, write_png
 from napari_pupil.geometry import Eye
 from napari_pupil.segmentation import Segmenter
 from napari_pupil.video import list_images, read_image

@@ -36,15 +36,14 @@ def replacing(path: Path) -> Iterator[Path]:
         raise PupilError(f"{path}: cannot be written: {error.strerror or error}{hint}") from error
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
+def _write_table(table: pd.DataFrame, path: Path) -> None:
     """As XLSX if the path ends so, else as UTF-8 CSV. A missing value is an empty cell."""
-    with replacing(path) as partial:
-        if path.suffix.lower() == ".xlsx":
-            _write_workbook(table, partial)
-            return
-        texts = (name for name in table if pd.api.types.is_string_dtype(table[name]))
-        safe = {str(name): table[name].replace(_FORMULA, "'", regex=True) for name in texts}
-        table.assign(**safe).to_csv(partial, index=False, lineterminator="\n")
+    if path.suffix.lower() == ".xlsx":
+        _write_workbook(table, path)
+        return
+    texts = (name for name in table if pd.api.types.is_string_dtype(table[name]))
+    safe = {str(name): table[name].replace(_FORMULA, "'", regex=True) for name in texts}
+    table.assign(**safe).to_csv(path, index=False, lineterminator="\n")
 
 
 def _write_workbook(table: pd.DataFrame, path: Path) -> None:
@@ -69,6 +68,19 @@ def set_aside(path: Path) -> Path:
     """Rename a file that may hold someone's work, to make room. Gives its new path."""
     names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
     return path.rename(next(name for name in names if not name.exists()))
+
+
+def keep_if_different(path: Path, new: Path, last_written: str | None = None) -> list[Path]:
+    """Set the file at `path` aside, unless it equals `new` or has the digest `last_written`."""
+    differs = path.is_file() and digest(path) not in (last_written, digest(new))
+    return [set_aside(path)] if differs else []
+
+
+def write_keeping(table: pd.DataFrame, path: Path, last_written: str | None = None) -> list[Path]:
+    """Write a table; a different file in its place is renamed. Gives that file's new path."""
+    with replacing(path) as partial:
+        _write_table(table, partial)
+        return keep_if_different(path, partial, last_written)
 
 
 def write_png(pixels: NDArray, path: Path) -> None:

@@ -27,8 +27,7 @@ def find_narrowing(trace: Trace, reactions: Sequence[Reaction]) -> list[Narrowin
     sudden = np.zeros(len(times) + 1)
     for reaction in reactions:
         first, last = np.searchsorted(times, [reaction.start_s, reaction.end_s])
-        change = reaction.size * (-1 if reaction.direction == "constriction" else 1)
-        sudden[first + 1 : last + 1] += change / max(last - first, 1)
+        sudden[first + 1 : last + 1] += reaction.change / max(last - first, 1)
     # Sorting by this puts each bin's median at its middle.
     level, slow = (
         ndimage.median_filter(values[np.argsort(1000 * bins + values)][middles], 3, mode="nearest")

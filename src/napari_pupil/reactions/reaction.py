@@ -27,6 +27,11 @@ class Reaction:
     peak_speed_per_s: float = math.nan
     score: float = math.nan
 
+    @property
+    def change(self) -> float:
+        """The size, negative for a constriction."""
+        return -self.size if self.direction == "constriction" else self.size
+
 
 @dataclass(frozen=True)
 class Narrowing:

@@ -93,11 +93,7 @@ def settle_agreed(analysis: Analysis, events: list[Event], rater: str) -> None:
 def _settling(
     analysis: Analysis, event: Event, chosen: Interval | None, rater: str
 ) -> list[Change]:
-    changes = []
-    if earlier := settlement(analysis, event):
-        changes.append(Change(earlier, None))
-        if made := analysis.work.intervals.get(earlier.interval_id):
-            changes.append(Change(made, None))
+    changes = analysis.work.withdrawing(settlement(analysis, event))
     agreed = chosen and replace(chosen, id=new_id(), rater=CONSENSUS, made_at=now())
     verdict = Verdict(
         subject="difference",

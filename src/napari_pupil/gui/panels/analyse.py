@@ -30,7 +30,7 @@ class AnalysePanel(Panel):
             *time_columns(self.workspace),
             Column(
                 "Size",
-                lambda r: r.size * (-1 if r.direction == "constriction" else 1),
+                lambda r: r.change,
                 "{:+.3f}".format,
             ),
             Column(

@@ -37,7 +37,7 @@ class Bands(pg.GraphicsObject):
     def __init__(self) -> None:
         super().__init__()
         self.bands: Sequence[Band] = ()
-        self._lanes, self._narrowest = 1, _NARROWEST_PX
+        self._lanes = 1
         self.setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
 
     def show_bands(self, bands: Sequence[Band], lanes: int = 1) -> None:
