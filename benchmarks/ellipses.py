@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 
 from napari_pupil.geometry import Disc, Ellipse, Eye
-from napari_pupil.networks.building import network_from
 from napari_pupil.segmentation import load_model
 from napari_pupil.training.example import ABSENT, PRESENT, make_example
 from napari_pupil.training.infrared_examples import depth_in
 from napari_pupil.training.loop import fit
+from napari_pupil.training.networks.building import network_from
 from napari_pupil.training.recipes import RECIPES
 
 SIDE, SEEN_AT = 256, 128
@@ -54,7 +54,7 @@ def errors(angles, work):
 
 def run(arguments):
     for angles in ("doubled", "paper"):
-        each = errors(angles, arguments.work)
+        each = errors(angles, arguments.edits)
         a, b, angle = each.mean(axis=0)
         print(
             f"{angles}: mean errors of A {a:.2f} px, B {b:.2f} px, the angle {angle:.2f} degrees; "

@@ -10,11 +10,11 @@ from scipy.cluster.vq import kmeans2
 from benchmarks.accuracy import score_frames
 from benchmarks.infrared import labelled
 from napari_pupil.geometry import Disc, Ellipse, Eye, dice
-from napari_pupil.networks.building import build_network
-from napari_pupil.networks.export import export_network
 from napari_pupil.segmentation import Model, load_model, make_segmenter
 from napari_pupil.segmentation.runtime import open_session, run_network
 from napari_pupil.segmentation.views import PUPIL_SHARE, Square, to_grey
+from napari_pupil.training.networks.building import build_network
+from napari_pupil.training.networks.export import export_network
 from napari_pupil.training.recipes import RECIPES
 from napari_pupil.video import open_video
 
@@ -92,6 +92,6 @@ def run(arguments):
     card = RECIPES["lin-resnet101"].card
     _, graph = export_network(build_network(card), card)
     print(
-        f"ResNet-101, untrained: {ms_per_pass(Model(arguments.work, card, graph, ''), 5):.0f} ms "
+        f"ResNet-101, untrained: {ms_per_pass(Model(arguments.edits, card, graph, ''), 5):.0f} ms "
         "a pass"
     )

@@ -15,7 +15,7 @@ from napari_pupil.simulate.eye import Look, draw_eye
 from napari_pupil.simulate.film import film
 from napari_pupil.simulate.picture import DIRECTIONS, picture_from_labels
 from napari_pupil.video import read_image
-from napari_pupil.video.encoding import write_video
+from napari_pupil.video.writer import write_video
 
 FPS, SECONDS = 25, 60
 # With and without reactions.

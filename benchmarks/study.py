@@ -9,12 +9,12 @@ import numpy as np
 
 from benchmarks.speed import measure
 from napari_pupil import analyze
+from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.simulate import script
 from napari_pupil.simulate.eye import Look, draw_eye
 from napari_pupil.simulate.film import film
-from napari_pupil.study.digest import read_digest
-from napari_pupil.study.endpoints import Counting
-from napari_pupil.video.encoding import write_video
+from napari_pupil.study.cache import read_recording_summary
+from napari_pupil.video.writer import write_video
 
 VIDEOS, FRAMES, ANALYSES, REPEATS = 20, 768, 1_000, 36
 
@@ -49,12 +49,12 @@ def long_analysis(video, path):
     with closing(sqlite3.connect(path)) as database:
         database.execute("VACUUM")
     start = time.perf_counter()
-    read_digest(path, Counting())
+    read_recording_summary(path, EndpointOptions())
     return time.perf_counter() - start
 
 
 def run(arguments):
-    videos, work = draw_videos(arguments.work / "study"), arguments.work / "study_runs"
+    videos, work = draw_videos(arguments.edits / "study"), arguments.edits / "study_runs"
     shutil.rmtree(work, ignore_errors=True)
     singles = [
         measure("analyze", video, "--store", work / "one", "--out", work / "single")

@@ -8,7 +8,7 @@ from napari_pupil.simulate.eye import Look, draw_eye
 from napari_pupil.simulate.film import film
 from napari_pupil.simulate.script import ScriptedReaction, disturb, ratios
 from napari_pupil.simulate.swinging import SwingingTest, film_eyes
-from napari_pupil.video.encoding import write_video
+from napari_pupil.video.writer import write_video
 
 FPS, FRAMES, SHAPE, RADIUS = 25, 300, (240, 320), 80
 REACTIONS = [ScriptedReaction(3, 4, -0.14), ScriptedReaction(7, 8, 0.08)]

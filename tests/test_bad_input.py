@@ -19,20 +19,20 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
+from tests.formats.test_labelled import coco, save, supervisely
 
 from napari_pupil import PupilError, open_analysis, open_video
-from napari_pupil.formats.intervals import read_intervals
-from napari_pupil.formats.labelled import find_labelled
+from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.formats.annotations import read_intervals
+from napari_pupil.formats.datasets import find_labelled
 from napari_pupil.formats.traces import read_diameters, read_stimuli, read_traces
 from napari_pupil.reactions import DetectorSettings, Trace, detect
 from napari_pupil.reflex import Curve, Stimulus, measure_reflexes
 from napari_pupil.segmentation import load_model, make_segmenter
-from napari_pupil.study.endpoints import Counting
 from napari_pupil.study.entries import find_entries
-from napari_pupil.study.exporting import export_tables
+from napari_pupil.study.export import export_tables
 from napari_pupil.video import limits
 from tests import drawn
-from tests.formats.test_labelled import coco, save, supervisely
 
 FUZZ = settings(
     report_multiple_bugs=False,
@@ -193,7 +193,7 @@ def test_labels_with_any_value(scratch, is_coco, place, new):
 def use_analysis(path):
     analysis = open_analysis(path)
     analysis.labels(0), analysis.labels(2), analysis.labels(len(analysis) - 1)
-    export_tables(analysis, path.with_suffix(""), Counting("A"))
+    export_tables(analysis, path.with_suffix(""), EndpointOptions("A"))
 
 
 def test_an_analysis_that_has_lost_its_outlines_is_called_damaged(analysed):
@@ -211,9 +211,7 @@ def test_an_analysis_that_has_lost_its_outlines_is_called_damaged(analysed):
     st.sampled_from([*VALUES[:10], b"", b"\xff" * 76, b"\0" * 48]),
 )
 def test_an_analysis_with_any_value(scratch, version, column, place, new):
-    path = Path(
-        shutil.copy(Path(__file__).parent / "analysis" / f"format_{version}.pupil", scratch)
-    )
+    path = Path(shutil.copy(Path(__file__).parent / "storage" / f"format_{version}.pupil", scratch))
     with closing(sqlite3.connect(path)) as database, database, suppress(sqlite3.IntegrityError):
         query = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c"
         columns = database.execute(query).fetchall()

@@ -12,9 +12,9 @@ import typer
 from PIL import Image
 
 from napari_pupil import open_analysis, open_video
-from napari_pupil.analysis import annotating
+from napari_pupil.analysis.edits import annotations
 from napari_pupil.cli import app
-from napari_pupil.video.encoding import write_video
+from napari_pupil.video.writer import write_video
 
 PROJECT = Path(__file__).parents[1]
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
@@ -43,7 +43,7 @@ def readers_files(analysed, swinging, run):
         for suffix in ("", ".pupil"):
             shutil.copy(f"{video}{suffix}", f"{name}{suffix}")
     for video in ("case.mp4", analysed):
-        annotating.annotate(open_analysis(video), 75, 100, "A")
+        annotations.annotate(open_analysis(video), 75, 100, "A")
     Path("annotations.csv").write_text("start_s,end_s\n3,4\n")
     Path("stills").mkdir()
     Image.fromarray(open_video(analysed)[0]).save("stills/eye.png")

@@ -9,13 +9,13 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis, open_analysis
+    from napari_pupil.api import analyze, cohort_table
     from napari_pupil.errors import PupilError
-    from napari_pupil.study.api import analyze, cohort_table
     from napari_pupil.video import open_video
 
 __all__ = ["Analysis", "PupilError", "analyze", "cohort_table", "open_analysis", "open_video"]
 _HOMES = {"PupilError": "errors", "open_video": "video"}
-_HOMES |= dict.fromkeys(("analyze", "cohort_table"), "study.api")
+_HOMES |= dict.fromkeys(("analyze", "cohort_table"), "api")
 
 
 def __getattr__(name: str) -> Any:

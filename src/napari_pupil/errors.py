@@ -5,7 +5,7 @@ class PupilError(Exception):
     """Something the user can put right. The message is one line: the file, then the cause."""
 
 
-def error_words(problem: BaseException | str) -> str:
+def error_message(problem: BaseException | str) -> str:
     """One line, which names the file."""
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"

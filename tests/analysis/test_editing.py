@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from napari_pupil import PupilError, open_analysis
-from napari_pupil.analysis import annotating, correcting
 from napari_pupil.analysis.doubts import find_doubts
+from napari_pupil.analysis.edits import annotations, corrections
 from napari_pupil.geometry import Ellipse
 
 
@@ -17,7 +17,7 @@ def test_painting_changes_that_disc_alone_and_is_stored_without_loss(analysis):
     before, labels = analysis.measurements.loc[10], analysis.labels(10)
     labels[112:128, 160:228] = 2
     labels[120, 150] = 0
-    correcting.paint(analysis, 10, labels, "A")
+    corrections.paint(analysis, 10, labels, "A")
     reopened = open_analysis(analysis.path)
     after = reopened.measurements.loc[10]
     assert np.array_equal(reopened.labels(10), labels)
@@ -29,15 +29,15 @@ def test_painting_changes_that_disc_alone_and_is_stored_without_loss(analysis):
 def test_the_mask_follows_an_ellipse_and_the_painted_limbus_stays(analysis):
     labels = analysis.labels(10)
     labels[115:125, 230:260] = 1
-    correcting.paint(analysis, 10, labels, "A")
-    correcting.set_ellipses(analysis, 10, {"pupil": circle(41, x=150)}, "A")
+    corrections.paint(analysis, 10, labels, "A")
+    corrections.set_ellipses(analysis, 10, {"pupil": circle(41, x=150)}, "A")
     now = analysis.labels(10)
     assert np.flatnonzero((now == 2).any(axis=0))[[0, -1]].tolist() == [130, 170]
     assert np.array_equal(now > 0, labels > 0)
 
 
 def test_erasing_everything_means_no_eye(analysis):
-    correcting.paint(analysis, 10, np.zeros(analysis.shape, np.uint8), "A")
+    corrections.paint(analysis, 10, np.zeros(analysis.shape, np.uint8), "A")
     assert analysis.measurements.loc[10, ["status", "reason"]].tolist() == [
         "missing",
         "marked as no eye",
@@ -45,29 +45,29 @@ def test_erasing_everything_means_no_eye(analysis):
 
 
 def test_an_eye_can_be_drawn_where_the_model_found_none(analysis):
-    correcting.set_ellipses(analysis, 275, {"pupil": circle(100)}, "A")
+    corrections.set_ellipses(analysis, 275, {"pupil": circle(100)}, "A")
     assert not analysis.tracks[0].trace.valid[275]
-    correcting.set_ellipses(analysis, 275, {"limbus": circle(160)}, "A")
+    corrections.set_ellipses(analysis, 275, {"limbus": circle(160)}, "A")
     assert analysis.measurements.loc[275, "pupil_limbus_ratio"] == 0.625
 
 
 def test_filling_interpolates_and_the_reactions_follow(analysis):
     for frame, diameter in ((15, 115), (35, 85)):
-        correcting.set_ellipses(analysis, frame, {"pupil": circle(diameter)}, "A")
-    correcting.mark_no_eye(analysis, 18, 18, "A")
-    assert correcting.fill_between(analysis, 30, "A") == (15, 35)
+        corrections.set_ellipses(analysis, frame, {"pupil": circle(diameter)}, "A")
+    corrections.mark_no_eye(analysis, 18, 18, "A")
+    assert corrections.fill_between(analysis, 30, "A") == (15, 35)
     table = analysis.measurements
     assert table.loc[25, ["status", "pupil_diameter_px"]].tolist() == ["interpolated", 100]
     assert table.loc[18, "status"] == "missing"
     assert analysis.reactions.loc[0, "start_frame"] == pytest.approx(15, abs=5)
     with pytest.raises(PupilError, match="each side"):
-        correcting.fill_between(analysis, 100, "A")
+        corrections.fill_between(analysis, 100, "A")
 
 
 def test_a_range_of_no_eye_spares_frames_that_someone_drew(analysis):
-    correcting.set_ellipses(analysis, 11, {"pupil": circle(50)}, "A")
-    correcting.copy_previous(analysis, 12, "A")
-    correcting.mark_no_eye(analysis, 10, 13, "B")
+    corrections.set_ellipses(analysis, 11, {"pupil": circle(50)}, "A")
+    corrections.copy_previous(analysis, 12, "A")
+    corrections.mark_no_eye(analysis, 10, 13, "B")
     assert analysis.measurements.loc[10:13, "pupil_diameter_px"].fillna(0).tolist() == [
         0,
         50,
@@ -93,32 +93,32 @@ def test_the_worst_stretch_is_reviewed_first_and_leaves_the_list_once_checked(an
 
 def test_verdicts_survive_detecting_again_and_a_deleted_acceptance_stays_deleted(analysis):
     first, second = analysis.tracks[0].detection.reactions
-    annotating.judge(analysis, first, True, "A")
-    annotating.judge(analysis, first, True, "A")
-    annotating.judge(analysis, second, False, "A")
-    correcting.mark_no_eye(analysis, 77, 80, "A")
+    annotations.set_verdict(analysis, first, True, "A")
+    annotations.set_verdict(analysis, first, True, "A")
+    annotations.set_verdict(analysis, second, False, "A")
+    corrections.mark_no_eye(analysis, 77, 80, "A")
     analysis.set_detector(sensitivity=1.2)
     assert analysis.reactions["verdict"].tolist() == ["accepted", "rejected"]
-    (accepted,) = analysis.work.marked()
+    (accepted,) = analysis.edits.marked()
     assert (accepted.origin, accepted.strength) == ("detection", "strong")
-    annotating.delete(analysis, accepted)
+    annotations.delete(analysis, accepted)
     assert analysis.reactions["verdict"].tolist() == ["rejected", "rejected"]
 
 
 def test_a_blind_mark_takes_nothing_from_the_model_and_records_if_that_changes(analysis):
-    seeing = annotating.annotate(analysis, 100, 75, "A")
-    blind = annotating.annotate(analysis, 75, 100, "B", origin="blind")
+    seeing = annotations.annotate(analysis, 100, 75, "A")
+    blind = annotations.annotate(analysis, 75, 100, "B", origin="blind")
     assert (seeing.direction, seeing.strength) == ("constriction", "strong")
     assert (blind.direction, blind.strength) == ("", "")
-    blind = annotating.amend(analysis, blind, blind=True, strength="weak")
-    blind = annotating.amend(analysis, blind, note="a typo mended later")
+    blind = annotations.amend(analysis, blind, blind=True, strength="weak")
+    blind = annotations.amend(analysis, blind, note="a typo mended later")
     assert blind.origin == "blind"
-    assert annotating.amend(analysis, blind, end_frame=99).origin == "unblinded"
+    assert annotations.amend(analysis, blind, end_frame=99).origin == "unblinded"
 
 
 @pytest.mark.parametrize(("kind", "left"), [("window", "constriction"), ("excluded", "dilation")])
 def test_detectors_obey_windows_and_exclusions(analysis, kind, left):
-    annotating.annotate(analysis, 25, 140, "A", kind=kind)
+    annotations.annotate(analysis, 25, 140, "A", kind=kind)
     assert analysis.reactions["direction"].tolist() == [left]
     analysis.history.undo()
     assert len(analysis.reactions) == 2
@@ -148,21 +148,21 @@ def test_random_edits_undos_and_reopenings_match_a_simple_model(analysis, seed):
         )
         if action == "ellipse":
             pupils[frame] = 30 + step
-            correcting.set_ellipses(analysis, frame, {"pupil": circle(30 + step)}, "A")
+            corrections.set_ellipses(analysis, frame, {"pupil": circle(30 + step)}, "A")
         elif action == "no eye":
             pupils[frame] = 0
-            correcting.mark_no_eye(analysis, frame, frame, "A")
+            corrections.mark_no_eye(analysis, frame, frame, "A")
         elif action == "copy" and (predicted | pupils)[frame - 1]:
             pupils[frame] = (predicted | pupils)[frame - 1]
-            correcting.copy_previous(analysis, frame, "A")
+            corrections.copy_previous(analysis, frame, "A")
         elif action == "revert" and frame in pupils:
             del pupils[frame]
-            correcting.revert(analysis, frame, frame)
+            corrections.revert(analysis, frame, frame)
         elif action == "mark":
-            notes |= {annotating.annotate(analysis, frame, 20, "A", note=str(step)).note}
+            notes |= {annotations.annotate(analysis, frame, 20, "A", note=str(step)).note}
         elif action == "delete" and notes:
             notes -= {min(notes)}
-            annotating.delete(analysis, min(analysis.work.marked(), key=lambda i: i.note))
+            annotations.delete(analysis, min(analysis.edits.marked(), key=lambda i: i.note))
         else:
             pupils = None
         if pupils is not None:
@@ -179,4 +179,4 @@ def test_random_edits_undos_and_reopenings_match_a_simple_model(analysis, seed):
             analysis.tracks[0].frame_table["pupil_diameter_px"][:6].fillna(0).to_dict()
             == predicted | states[at][0]
         )
-        assert {interval.note for interval in analysis.work.marked()} == states[at][1]
+        assert {interval.note for interval in analysis.edits.marked()} == states[at][1]

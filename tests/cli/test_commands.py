@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from napari_pupil import open_analysis
-from napari_pupil.analysis import annotating, correcting
+from napari_pupil.analysis.edits import annotations, corrections
 from napari_pupil.simulate import sample
 from tests import drawn
 
@@ -46,7 +46,7 @@ def test_analyze_writes_the_public_tables(run, analysed):
 
 @pytest.mark.parametrize("options", [[], ["--cutoff-hz", "0.3"]])
 def test_detect_agrees_with_analyze_however_the_trace_is_saved(run, analysis, analysed, options):
-    annotating.annotate(analysis, 0, 20, "A", kind="excluded")
+    annotations.annotate(analysis, 0, 20, "A", kind="excluded")
     run("analyze", analysed, "--out", "out", *options)
     folder = Path("out") / analysed.stem
     expected = pd.read_csv(folder / "reactions.csv").drop(columns="verdict")
@@ -115,7 +115,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(run, arguments, cause):
 
 
 def test_export_has_the_corrections_and_needs_no_video(run, analysis, analysed):
-    correcting.mark_no_eye(analysis, 3, 3, "A")
+    corrections.mark_no_eye(analysis, 3, 3, "A")
     analysis.close()
     analysed.unlink()
     assert run("export", analysis.path, "--out", "out", "--xlsx", "--elan")[0] == 0
@@ -164,7 +164,7 @@ def test_evaluate_scores_tables_and_analyses(run, analysis):
 
 @pytest.mark.parametrize("detector", ["steps", "extrema"])
 def test_tune_saves_settings_that_analyze_loads(run, analysis, analysed, detector):
-    annotating.annotate(analysis, 75, 100, "A")
+    annotations.annotate(analysis, 75, 100, "A")
     assert run("tune", analysed.parent, "--detector", detector)[0] == 0
     assert Image.open("tuning/tuning.png").width > 500
     run("analyze", analysed, "--settings", "tuning/settings.json")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from napari_pupil.cli.viewing import has_display
+from napari_pupil.cli.view import has_display
 from napari_pupil.segmentation import model_file
 
 

@@ -6,14 +6,14 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from napari_pupil import PupilError
-from napari_pupil.analysis import annotating, correcting
-from napari_pupil.formats.frames import export_frames
-from napari_pupil.study.exporting import export_tables
+from napari_pupil.analysis.edits import annotations, corrections
+from napari_pupil.formats.training_frames import export_frames
+from napari_pupil.study.export import export_tables
 
 
 def test_exporting_again_replaces_our_tables_and_keeps_one_that_was_edited(analysis, tmp_path):
     assert export_tables(analysis, tmp_path) == []
-    annotating.annotate(analysis, 1, 2, "A")
+    annotations.annotate(analysis, 1, 2, "A")
     assert export_tables(analysis, tmp_path) == []
     edited = (tmp_path / "annotations.csv").read_text() + "5,6\n"
     (tmp_path / "annotations.csv").write_text(edited)
@@ -22,7 +22,7 @@ def test_exporting_again_replaces_our_tables_and_keeps_one_that_was_edited(analy
 
 
 def test_reviewed_with_none_found_differs_from_not_reviewed(analysis, tmp_path):
-    annotating.set_reviewed(analysis, "A")
+    annotations.set_reviewed(analysis, "A")
     export_tables(analysis, tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert (summary["reviewed_by"], summary["annotated_reactions_by_rater"]) == (["A"], {"A": 0})
@@ -32,9 +32,9 @@ def test_reviewed_with_none_found_differs_from_not_reviewed(analysis, tmp_path):
 def test_corrected_frames_export_as_pngs_and_as_coco(analysis, tmp_path):
     labels = analysis.labels(10)
     labels[:5, :5], labels[120, 160] = 1, 0
-    correcting.paint(analysis, 10, labels, "A")
-    correcting.mark_checked(analysis, 20, 20, "A")
-    correcting.fill_between(analysis, 15, "A")
+    corrections.paint(analysis, 10, labels, "A")
+    corrections.mark_checked(analysis, 20, 20, "A")
+    corrections.fill_between(analysis, 15, "A")
     assert export_frames(analysis, tmp_path) == 2
     coco = COCO(next(tmp_path.glob("*.coco.json")))
     image = coco.dataset["images"][0]

@@ -9,8 +9,8 @@ from npe2 import PluginManifest
 from qtpy.QtWidgets import QFileDialog, QMessageBox
 
 from napari_pupil import PupilError, open_analysis
-from napari_pupil.analysis import pipeline
 from napari_pupil.geometry import Region
+from napari_pupil.pipeline import run
 from napari_pupil.video import VIDEO_SUFFIXES
 from tests import drawn
 from tests.gui.user import wait, wait_until
@@ -46,7 +46,7 @@ def test_from_opening_a_video_to_clicking_a_reaction(open_in_viewer, video):
 
 
 def test_settings_update_the_plot_at_once_without_the_network(user, monkeypatch):
-    monkeypatch.delattr(pipeline.Job, "steps")
+    monkeypatch.delattr(run.Job, "steps")
     form, timeline = user.controls.analyse.detector.form, user.plot.timeline
     form.detector.value = "extrema"
     smooth = timeline.filtered[0].values.copy()
@@ -61,8 +61,8 @@ def test_settings_update_the_plot_at_once_without_the_network(user, monkeypatch)
 @pytest.fixture
 def gate(monkeypatch):
     """The analysis stores one chunk, and then one more for each release."""
-    gate, store = threading.Semaphore(1), pipeline.Job._store
-    monkeypatch.setattr(pipeline.Job, "_store", lambda *a: (gate.acquire(timeout=3), store(*a))[1])
+    gate, store = threading.Semaphore(1), run.Job._store
+    monkeypatch.setattr(run.Job, "_store", lambda *a: (gate.acquire(timeout=3), store(*a))[1])
     return gate
 
 

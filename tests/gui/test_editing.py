@@ -9,7 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QFileDialog
 
 from napari_pupil import open_analysis
-from napari_pupil.analysis import annotating, correcting
+from napari_pupil.analysis.edits import annotations, corrections
 from tests import drawn
 from tests.gui.user import LEFT, wait, wait_until
 
@@ -42,7 +42,7 @@ def test_a_days_work_with_mouse_and_keys_survives_a_kill(
     assert after.loc[275, "pupil_limbus_ratio"] == pytest.approx(0.625, abs=0.02)
     assert after.loc[30:32, "checked"].tolist() == [True, True, False]
     assert after.index[after["reason"] == "marked as no eye"].tolist() == [31, *range(225, 241)]
-    marked, accepted = analysis.work.marked()
+    marked, accepted = analysis.edits.marked()
     assert (marked.start_frame, marked.end_frame, marked.strength, marked.unclear) == (
         75,
         115,
@@ -50,7 +50,7 @@ def test_a_days_work_with_mouse_and_keys_survives_a_kill(
         True,
     )
     assert (accepted.origin, accepted.direction, accepted.rater) == ("detection", "dilation", "A")
-    assert sorted(verdict.accepted for verdict in analysis.work.verdicts.values()) == [False, True]
+    assert sorted(verdict.accepted for verdict in analysis.edits.verdicts.values()) == [False, True]
 
 
 def test_a_long_stroke_is_one_undo_step_and_the_plot_follows(user):
@@ -58,7 +58,7 @@ def test_a_long_stroke_is_one_undo_step_and_the_plot_follows(user):
     user.tab("Correct")
     user.press("Pupil")
     user.drag(user.on_picture(200, 120), user.on_picture(228, 120), release=False)
-    wait_until(lambda: user.analysis.work.corrections)
+    wait_until(lambda: user.analysis.edits.corrections)
     user.move(user.on_picture(228, 140))
     QTest.mouseRelease(user.window.windowHandle(), LEFT, pos=user.on_picture(228, 140))
     wait()
@@ -74,7 +74,7 @@ def test_a_click_on_an_ellipse_is_no_edit_but_resizing_turning_and_deleting_are(
     user.tab("Correct")
     user.press("Adjust")
     user.click(user.on_picture(160, 120))
-    assert not user.analysis.work.corrections
+    assert not user.analysis.edits.corrections
     before, (row, column) = user.analysis.eye(0).pupil.ellipse, layer.data[1][0]
     user.drag(user.on_picture(column, row), user.on_picture((column + 160) / 2, (row + 120) / 2))
     assert user.analysis.eye(0).pupil.ellipse.major == pytest.approx(0.75 * before.major, abs=4)
@@ -96,7 +96,7 @@ def test_an_edit_that_cannot_be_stored_is_said_and_not_shown_as_done(user):
 
 
 def test_blind_mode_hides_the_model_and_other_raters_and_is_recorded(user, analysed):
-    annotating.annotate(user.analysis, 10, 20, "B")
+    annotations.annotate(user.analysis, 10, 20, "B")
     timeline = user.plot.timeline
     user.tab("Annotate")
     user.press("Blind")
@@ -111,7 +111,7 @@ def test_blind_mode_hides_the_model_and_other_raters_and_is_recorded(user, analy
         user.viewer.open(analysed, plugin="napari-pupil")
         wait()
     user.drag(user.on_plot(3), user.on_plot(4))
-    (mine,) = user.analysis.work.marked(rater="A")
+    (mine,) = user.analysis.edits.marked(rater="A")
     assert (mine.origin, mine.direction, mine.start_frame, mine.end_frame) == ("blind", "", 75, 100)
     user.press("Blind")
     assert all(layer.visible for layer in user.viewer.layers)
@@ -134,12 +134,12 @@ def test_annotating_needs_no_analysis_and_the_table_is_editable(open_in_viewer, 
         ["reaction", 25, "constriction", "gh", ""],
         ["landmark", 25, "", "", "incision"],
     ]
-    assert list(stored.work.reviews) == ["A"]
+    assert list(stored.edits.reviews) == ["A"]
 
 
 def test_scores_are_live_and_differences_are_settled_by_key(user, tmp_path, monkeypatch):
     for start in (75, 230):
-        annotating.annotate(user.analysis, start, start + 25, "A")
+        annotations.annotate(user.analysis, start, start + 25, "A")
     (tmp_path / "B.csv").write_text(
         "start;end;direction;strength\n3;4;constriction;strong\n7;8;;\n"
     )
@@ -164,10 +164,10 @@ def test_scores_are_live_and_differences_are_settled_by_key(user, tmp_path, monk
     wait()
     user.press("Start consensus")
     user.keys("N", "N")
-    assert [i.start_frame for i in user.analysis.work.marked(rater="consensus")] == [75, 175]
+    assert [i.start_frame for i in user.analysis.edits.marked(rater="consensus")] == [75, 175]
 
 
 def test_another_viewers_edit_appears(user, analysed):
-    correcting.mark_no_eye(open_analysis(analysed), 0, 0, "C")
+    corrections.mark_no_eye(open_analysis(analysed), 0, 0, "C")
     wait_until(lambda: user.viewer.layers["Ellipses"].nshapes == 0)
     assert np.isnan(user.plot.timeline.raw[0].values[0])

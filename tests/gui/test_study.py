@@ -3,7 +3,7 @@ import pytest
 from qtpy.QtTest import QTest
 
 from napari_pupil import open_analysis
-from napari_pupil.analysis import annotating
+from napari_pupil.analysis.edits import annotations
 from napari_pupil.gui.preferences import preferences
 from tests import drawn
 from tests.gui.user import LEFT, wait_until
@@ -31,7 +31,7 @@ def test_a_folder_is_analysed_reviewed_validated_and_exported(user, analysed, an
     )
     assert rows(user)[2] == ["S003", "failed"]
     assert user.message.startswith("Failed: 1;")
-    annotating.set_reviewed(user.analysis, "A")
+    annotations.set_reviewed(user.analysis, "A")
     user.press("Next to review")
     assert user.analysis.name == "second.mp4"
     wait_until(lambda: rows(user)[0] == ["S001", "reviewed"])
@@ -49,7 +49,7 @@ def test_a_folder_is_analysed_reviewed_validated_and_exported(user, analysed, an
     user.press("Cannot be measured")
     assert user.message == "You have measured the whole sample."
     assert (user.workspace.blind, preferences().blind) == (False, False)
-    assert not open_analysis(analysed).work.corrections
+    assert not open_analysis(analysed).edits.corrections
     answers.folder = tmp_path / "out"
     user.pick("Validate", "Report")
     own = pd.read_csv(answers.folder / "validation_readings.csv").query("by == 'A'")
@@ -84,10 +84,10 @@ def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone
     assert "at least 5" in user.message
     for _ in range(8):
         user.keys("Shift+J", "W")
-    frames = sorted(frame for frame, _ in user.analysis.work.corrections)
+    frames = sorted(frame for frame, _ in user.analysis.edits.corrections)
     assert len(frames) == 8
     assert frames[-1] - frames[0] > 200
-    work = dict(user.analysis.work.corrections)
+    work = dict(user.analysis.edits.corrections)
 
     user.press("Learn")
     dialog = user.controls.correct.learning
@@ -104,5 +104,5 @@ def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone
     wait_until(lambda: not user.commands.runner.running)
     (model,) = (own_data_folder / "models").iterdir()
     stored = open_analysis(user.analysis.path)
-    assert (stored.settings.run.model, stored.work.corrections) == (str(model), work)
+    assert (stored.settings.run.model, stored.edits.corrections) == (str(model), work)
     assert stored.predictions.analysed.all()

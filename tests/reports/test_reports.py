@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from napari_pupil import analyze, open_video
-from napari_pupil.analysis import annotating, correcting
+from napari_pupil.analysis.edits import annotations, corrections
 from tests import drawn
 
 MARKUP = "<script>alert(1)</script><img src=x> $\\frac$"
@@ -50,7 +50,7 @@ def study(analysed, swinging):
         analysed, limbus_mm=12, study={"study_id": "S1", "group": MARKUP, MARKUP: "x"}
     )
     for kind in ("reaction", "landmark", "phase"):
-        annotating.annotate(analysis, 75, 100, MARKUP, kind=kind, name=MARKUP, note=MARKUP)
+        annotations.annotate(analysis, 75, 100, MARKUP, kind=kind, name=MARKUP, note=MARKUP)
     return analysed.parent
 
 
@@ -83,7 +83,7 @@ def test_a_report_needs_no_video_and_spares_a_file_in_its_way(run, analysed):
 
 
 def test_shared_results_name_no_file_and_every_picture_is_blacked_out(run, study, analysis):
-    correcting.mark_checked(analysis, 5, 5, "A")
+    corrections.mark_checked(analysis, 5, 5, "A")
     extras = ["--reports", "--plot", "--frames", "--overlay-reaction", 1, "--xlsx", "--anonymous"]
     assert (
         run("export", analysis.path, "--out", "shared/one", "--blackout", "0,0,120,60", *extras)[0]

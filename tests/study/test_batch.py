@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 from napari_pupil import PupilError, open_analysis
-from napari_pupil.analysis import annotating
+from napari_pupil.analysis.edits import annotations
 from napari_pupil.study import batch
 from napari_pupil.study.entries import Entry
 
@@ -61,7 +61,7 @@ def test_a_run_that_is_killed_leaves_no_worker_and_is_resumed(run, videos, tmp_p
     process.kill()
     wait_for(lambda: all(not p.is_running() or p.status() == psutil.STATUS_ZOMBIE for p in family))
     process.wait()
-    annotating.annotate(open_analysis(videos / "a.mp4"), 3, 9, "A", note="kept")
+    annotations.annotate(open_analysis(videos / "a.mp4"), 3, 9, "A", note="kept")
     (videos / "broken.avi").write_text("no video")
 
     status, _, errors = run("analyze", videos, "--out", "out")

@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 
 from napari_pupil import PupilError, analyze, open_analysis, open_video
-from napari_pupil.analysis import annotating
+from napari_pupil.analysis.edits import annotations
+from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.study_sheet import read_study_sheet
-from napari_pupil.study.drafting import suggest_groups
-from napari_pupil.study.endpoints import Counting
+from napari_pupil.study.discovery import find_cohort
 from napari_pupil.study.entries import by_study_id, find_entries
-from napari_pupil.study.gathering import find_cohort
-from napari_pupil.video.encoding import write_video
+from napari_pupil.study.sheet_draft import suggest_groups
+from napari_pupil.video.writer import write_video
 
 CLEAN = "files,study_id,eye,group,limbus_mm,Age (y)\na.mp4,007,right,=A,11.8,71\n"
 
@@ -112,7 +112,7 @@ def test_nothing_is_joined_until_the_sheet_says_so(run, parts):
 
 
 def test_joined_files_are_one_timeline_with_a_gap_and_keep_earlier_work(run, parts):
-    annotating.annotate(open_analysis(parts[1]), 5, 9, "A", note="earlier")
+    annotations.annotate(open_analysis(parts[1]), 5, 9, "A", note="earlier")
     Path("sheet.csv").write_text("files,study_id,size\nop_part1.mp4 | op_part2.mp4,S1,=1+1\n")
     assert run("analyze", "parts", "--sheet", "sheet.csv")[0] == 0
     folder = Path("pupil_results/op_part1")
@@ -127,7 +127,7 @@ def test_joined_files_are_one_timeline_with_a_gap_and_keep_earlier_work(run, par
     joined = open_analysis(parts)
     assert joined.annotations[["start_frame", "note"]].to_numpy().tolist() == [[79, "earlier"]]
     assert np.array_equal(joined.video[80], open_video(parts[1])[6])
-    assert [m.digest.names for m in find_cohort([parts[0].parent], Counting()).members] == [
+    assert [m.summary.names for m in find_cohort([parts[0].parent], EndpointOptions()).members] == [
         [p.name for p in parts]
     ]
     assert len(analyze(parts[0])) == 74
@@ -142,7 +142,7 @@ def test_a_failed_video_keeps_its_row_and_a_changed_sheet_is_noticed(run, analys
         "analyze", "--sheet", folder / "study.csv", "--out", folder / "pupil_results", "--workers=1"
     )
     for source in (folder, folder / "pupil_results"):
-        cohort = find_cohort([source], Counting())
+        cohort = find_cohort([source], EndpointOptions())
         table = cohort.table()[["study_id", "Surgeon", "status"]]
         assert table.to_numpy().tolist() == [["S1", "A", "finished"], ["S2", "B", "failed"]]
         assert cohort.warnings() == []

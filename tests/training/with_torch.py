@@ -8,16 +8,16 @@ import pytest
 import torch
 
 from napari_pupil import PupilError
-from napari_pupil.formats.labelled import LabelledFrame
+from napari_pupil.formats.datasets import LabelledFrame
 from napari_pupil.geometry import Disc, Ellipse, Eye
-from napari_pupil.networks import ellipse_coding
-from napari_pupil.networks.building import build_network, network_from
-from napari_pupil.networks.export import export_network
 from napari_pupil.segmentation import Model, load_model
 from napari_pupil.segmentation.model_file import ModelCard
 from napari_pupil.segmentation.runtime import open_session, run_network
 from napari_pupil.training import loop
 from napari_pupil.training.data import hold_back
+from napari_pupil.training.networks import ellipse_coding
+from napari_pupil.training.networks.building import build_network, network_from
+from napari_pupil.training.networks.export import export_network
 from napari_pupil.training.recipes import RECIPES, Recipe
 from napari_pupil.training.sources import draw_sources
 from napari_pupil.training.surgical_examples import SurgicalExamples

@@ -10,17 +10,17 @@ import numpy as np
 from psygnal import Signal
 from pydantic import ValidationError
 
-from napari_pupil.analysis.database import parsing
-from napari_pupil.analysis.location import describe_video, locate_video, places_of
-from napari_pupil.analysis.predictions import Predictions
-from napari_pupil.analysis.recording import Recording
-from napari_pupil.analysis.records import Change, Correction, Interval
 from napari_pupil.analysis.results import Results, divide
-from napari_pupil.analysis.settings import Regions, Run, Settings
-from napari_pupil.analysis.store import ConflictError, Store
-from napari_pupil.analysis.work import History, Work
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Region
+from napari_pupil.storage.database import parsing
+from napari_pupil.storage.human_edits import History, HumanEdits
+from napari_pupil.storage.location import describe_video, locate_video, places_of
+from napari_pupil.storage.predictions import Predictions
+from napari_pupil.storage.recording import Recording
+from napari_pupil.storage.records import Change, Correction, Interval
+from napari_pupil.storage.settings import Regions, Run, Settings
+from napari_pupil.storage.store import ConflictError, Store
 from napari_pupil.video import Video, fingerprint, open_video
 
 MIN_REGION_PX = 32
@@ -42,7 +42,7 @@ class Analysis(Results):
     ) -> None:
         self.store, self.recording, self.settings, self._video = store, recording, settings, video
         self.predictions = Predictions(store, len(self), settings.run)
-        self.work = Work((), len(self))
+        self.edits = HumanEdits((), len(self))
         self.history = History(self._commit)
         self._paths: Sequence[Path] = ()
         self._revision = -1
@@ -109,7 +109,7 @@ class Analysis(Results):
         self.predictions.add(news.chunks)
         if news.records is not None:
             with parsing(self.path):
-                self.work = Work(news.records, len(self))
+                self.edits = HumanEdits(news.records, len(self))
         self._announce()
 
     def set_detector(self, **changes: Any) -> None:
@@ -177,7 +177,7 @@ class Analysis(Results):
 
     def _corrections_for(self, regions: Regions) -> list[Change]:
         """Corrections of one eye stay with that eye when a second is found beside it."""
-        corrections = list(self.work.corrections.values())
+        corrections = list(self.edits.corrections.values())
         if len(regions) < len(self.regions) and corrections:
             raise PupilError(
                 f"{self.name}: it has corrections as a recording of two eyes, so it stays one; "
@@ -232,7 +232,7 @@ class Analysis(Results):
             self.refresh()
             return
         self._revision = revision
-        self.work.apply(changes)
+        self.edits.apply(changes)
         self._announce(not any(_bears_on_trace(r) for c in changes for r in (c.before, c.after)))
 
 

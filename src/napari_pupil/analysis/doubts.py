@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.analysis.tables import LOST
+from napari_pupil.exams.tables import LOST
 
 _LOW_CONFIDENCE = 0.7
 # A frame that is off its neighbours by a weak reaction's size.

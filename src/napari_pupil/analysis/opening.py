@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_pupil.analysis.analysis import Analysis
-from napari_pupil.analysis.location import describe_video, is_analysis, locate_analysis
-from napari_pupil.analysis.recording import fingerprint_of
-from napari_pupil.analysis.records import Change, Record, new_id
-from napari_pupil.analysis.settings import Reading, Settings
-from napari_pupil.analysis.store import Store
-from napari_pupil.analysis.work import Edit
 from napari_pupil.errors import PupilError
+from napari_pupil.storage.human_edits import Edit
+from napari_pupil.storage.location import describe_video, is_analysis, locate_analysis
+from napari_pupil.storage.recording import fingerprint_of
+from napari_pupil.storage.records import Change, Record, new_id
+from napari_pupil.storage.settings import Settings, VideoOptions
+from napari_pupil.storage.store import Store
 from napari_pupil.video import fingerprint, open_video
 
 AnyPath = str | os.PathLike[str]
@@ -51,7 +51,7 @@ def open_analysis(
             raise PupilError(f"{paths[0].name}: the same video is named twice in one recording")
         kept = find_analysis(paths, contents, store)
         if not kept.exists():
-            reading = Reading(paired=paired).model_copy(update=given)
+            reading = VideoOptions(paired=paired).model_copy(update=given)
             video = open_video(paths, **reading.model_dump())
             recording = describe_video(video, contents, kept.path)
             analysis = Analysis(kept, recording, Settings(reading=reading), video)
@@ -97,12 +97,14 @@ def _take_over_work(joined: Analysis, singles: Sequence[Store]) -> None:
             file.fingerprint,
             len(file.times),
         ):
-            records += [replace(c, frame=c.frame + start) for c in single.work.corrections.values()]
+            records += [
+                replace(c, frame=c.frame + start) for c in single.edits.corrections.values()
+            ]
             records += [
                 replace(
                     i, id=new_id(), start_frame=i.start_frame + start, end_frame=i.end_frame + start
                 )
-                for i in single.work.marked()
+                for i in single.edits.marked()
                 # One file's window would exclude all the others.
                 if i.kind != "window"
             ]

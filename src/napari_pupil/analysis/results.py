@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from napari_pupil.analysis import tables
-from napari_pupil.analysis.database import parsing
-from napari_pupil.analysis.predictions import Predictions
-from napari_pupil.analysis.pupillometry import Pupillometry
-from napari_pupil.analysis.recording import Recording
-from napari_pupil.analysis.settings import Regions, Settings
-from napari_pupil.analysis.store import Store
-from napari_pupil.analysis.track import Track
-from napari_pupil.analysis.work import Work
 from napari_pupil.errors import PupilError
+from napari_pupil.exams import tables
+from napari_pupil.exams.pupillometry import Pupillometry
+from napari_pupil.exams.track import Track
 from napari_pupil.geometry import PUPIL_LABEL, Eye
+from napari_pupil.storage.database import parsing
+from napari_pupil.storage.human_edits import HumanEdits
+from napari_pupil.storage.predictions import Predictions
+from napari_pupil.storage.recording import Recording
+from napari_pupil.storage.settings import Regions, Settings
+from napari_pupil.storage.store import Store
 
 
 class Results:
@@ -27,7 +27,7 @@ class Results:
     recording: Recording
     settings: Settings
     predictions: Predictions
-    work: Work
+    edits: HumanEdits
 
     def __len__(self) -> int:
         return len(self.times)
@@ -70,14 +70,14 @@ class Results:
 
     def eye(self, frame: int, eye: int = 0) -> Eye:
         """The correction if there is one, else the prediction."""
-        correction = self.work.corrections.get((frame, eye))
+        correction = self.edits.corrections.get((frame, eye))
         with parsing(self.path):
             return (
                 correction.discs(self.shape[1]) if correction else self.predictions.eye(frame, eye)
             )
 
     def painted(self, frame: int, eye: int = 0) -> NDArray[np.uint8] | None:
-        correction = self.work.corrections.get((frame, eye))
+        correction = self.edits.corrections.get((frame, eye))
         with parsing(self.path):
             return correction.painted(self.shape) if correction else None
 
@@ -97,7 +97,7 @@ class Results:
 
     @cached_property
     def tracks(self) -> list[Track]:
-        parts = self.infrared, self.recording, self.settings, self.predictions, self.work
+        parts = self.infrared, self.recording, self.settings, self.predictions, self.edits
         tracks = [Track(eye, name, *parts) for eye, name in enumerate(self.eye_names)]
         with parsing(self.path):
             _ = [track.frame_table for track in tracks]
@@ -134,7 +134,7 @@ class Results:
     @property
     def annotations(self) -> pd.DataFrame:
         eye = self.eye_names[0] if len(self.regions) == 1 else "both"
-        return tables.annotation_table(self.work.marked(), self.tracks[0].trace, eye)
+        return tables.annotation_table(self.edits.marked(), self.tracks[0].trace, eye)
 
     @property
     def stimuli(self) -> pd.DataFrame:

@@ -82,7 +82,7 @@ def _plain(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def summarise(analysis: Analysis) -> dict[str, Any]:
-    tracks, work = analysis.tracks, analysis.work
+    tracks, work = analysis.tracks, analysis.edits
     reactions = [reaction for track in tracks for reaction in track.detection.reactions]
     usable = pd.concat(
         track.frame_table[

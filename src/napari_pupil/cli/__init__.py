@@ -5,8 +5,20 @@ import sys
 
 import typer
 
-from napari_pupil.cli import analysing, checking, scoring, studies, tables, training, viewing
-from napari_pupil.cli.terminal import complain
+from napari_pupil.cli import (
+    analyze,
+    check,
+    evaluate,
+    export,
+    segment,
+    sheet,
+    traces,
+    train,
+    tune,
+    validate,
+    view,
+)
+from napari_pupil.cli.terminal import print_error
 from napari_pupil.errors import PupilError
 
 app = typer.Typer(
@@ -17,9 +29,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(viewing.view, viewing.demo, checking.check, analysing.analyze, analysing.segment),
-    *(studies.sheet, studies.export, studies.report, tables.detect, tables.reflex),
-    *(scoring.evaluate, scoring.tune, studies.validate, training.train),
+    *(view.view, view.demo, check.check, analyze.analyze, segment.segment),
+    *(sheet.sheet, export.export, export.report, traces.detect, traces.reflex),
+    *(evaluate.evaluate, tune.tune, validate.validate, train.train),
 ):
     app.command()(command)
 
@@ -32,5 +44,5 @@ def main(arguments: list[str] | None = None) -> None:
         # Left on, Windows would have `case [2].mp4` read as a pattern.
         app(arguments, prog_name="napari-pupil", windows_expand_args=False)
     except (PupilError, OSError) as error:
-        complain(error)
+        print_error(error)
         raise SystemExit(1) from None

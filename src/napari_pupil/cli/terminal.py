@@ -8,16 +8,16 @@ from pathlib import Path
 from rich import progress
 from rich.console import Console
 
-from napari_pupil.errors import error_words
+from napari_pupil.errors import error_message
 
 
-def complain(problem: Exception | str) -> None:
-    print(error_words(problem), file=sys.stderr)
+def print_error(problem: Exception | str) -> None:
+    print(error_message(problem), file=sys.stderr)
 
 
-def tell_kept(paths: Iterable[Path]) -> None:
+def print_renamed_files(paths: Iterable[Path]) -> None:
     for path in paths:
-        complain(f"{path}: the file that was in the way is kept under this name")
+        print_error(f"{path}: the file that was in the way is kept under this name")
 
 
 @contextmanager

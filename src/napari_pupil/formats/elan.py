@@ -8,7 +8,7 @@ from pympi.Elan import Eaf
 from napari_pupil.analysis import Analysis
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.labels import describe_label
-from napari_pupil.formats.sheet import Sheet
+from napari_pupil.formats.tables import Sheet
 
 _NOTE_MARK = " | "
 
@@ -47,7 +47,7 @@ def write_elan(analysis: Analysis, path: Path) -> None:
     if video.is_absolute() and analysis.recording.parts is None:
         document.add_linked_file(video.as_uri(), f"./{video.name}", "video/*")
     free_from: dict[str, int] = {}
-    for interval in analysis.work.marked():
+    for interval in analysis.edits.marked():
         start, end = (
             round(analysis.times[f] * 1000) for f in (interval.start_frame, interval.end_frame)
         )

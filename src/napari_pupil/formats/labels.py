@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from napari_pupil.analysis.records import INTERVAL_KINDS
 from napari_pupil.reactions.settings import STRENGTHS
+from napari_pupil.storage.records import INTERVAL_KINDS
 
 _STEMS = {
     "constriction": ("constrict", "contract", "miosis", "narrow"),

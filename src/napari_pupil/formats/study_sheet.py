@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from napari_pupil.formats.sheet import folded, read_sheet
+from napari_pupil.formats.tables import folded, read_sheet
 from napari_pupil.formats.traces import read_sides
 from napari_pupil.segmentation.presets import PRESETS
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from napari_pupil.analysis.tables import STATUSES
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.sheet import Sheet, read_sheet
+from napari_pupil.exams.tables import STATUSES
+from napari_pupil.formats.tables import Sheet, read_sheet
 from napari_pupil.reactions.trace import FLAG_COLUMNS, NUMBER_COLUMNS, REQUIRED_COLUMNS
 from napari_pupil.reflex import Stimulus
 

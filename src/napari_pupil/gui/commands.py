@@ -7,13 +7,13 @@ from typing import Any
 
 from qtpy.QtCore import QObject
 
-from napari_pupil.analysis import Analysis, annotating, correcting, lighting
-from napari_pupil.analysis.correcting import DiscName
+from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.doubts import find_doubts
-from napari_pupil.analysis.records import Interval
+from napari_pupil.analysis.edits import annotations, consensus, corrections, stimuli
+from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.analysis.suggestions import suggest_frames
-from napari_pupil.analysis.tables import find_verdicts
 from napari_pupil.errors import PupilError
+from napari_pupil.exams.tables import find_verdicts
 from napari_pupil.gui.edge_points import EdgePoints
 from napari_pupil.gui.ellipses import EllipseView
 from napari_pupil.gui.masks import MaskView
@@ -22,7 +22,7 @@ from napari_pupil.gui.region import BlackoutView, RegionView, RulerView
 from napari_pupil.gui.runner import Runner
 from napari_pupil.gui.workspace import Workspace
 from napari_pupil.reactions import Reaction
-from napari_pupil.study import agreement
+from napari_pupil.storage.records import Interval
 
 
 @dataclass(frozen=True)
@@ -101,15 +101,15 @@ class Commands(QObject):
                     lambda: self.workspace.set_eye(1 - self.workspace.eye),
                 ),
                 "check": fix(
-                    "W", "Accept as checked", lambda: self._on_range(correcting.mark_checked)
+                    "W", "Accept as checked", lambda: self._on_range(corrections.mark_checked)
                 ),
-                "no_eye": fix("Shift+N", "No eye", lambda: self._on_range(correcting.mark_no_eye)),
+                "no_eye": fix("Shift+N", "No eye", lambda: self._on_range(corrections.mark_no_eye)),
                 "copy": fix("Shift+W", "Copy from the previous frame", self._copy),
                 "fill": fix("Shift+G", "Fill between corrected frames", self._fill),
                 "revert": fix(
                     "Shift+Q",
                     "Back to the prediction",
-                    lambda: correcting.revert(self.analysis, *self._range(), self.workspace.eye),
+                    lambda: corrections.revert(self.analysis, *self._range(), self.workspace.eye),
                 ),
             },
             "Everywhere": {
@@ -171,10 +171,10 @@ class Commands(QObject):
             ("stimulus", workspace.lit) if workspace.task == "reflex" else workspace.marking
         )
         if kind == "stimulus":
-            lighting.keep_found(self.analysis, workspace.rater)
+            stimuli.keep_found(self.analysis, workspace.rater)
         origin = "blind" if workspace.blind else "unblinded"
         last = first if kind == "landmark" else last
-        interval = annotating.annotate(
+        interval = annotations.annotate(
             self.analysis, first, last, workspace.rater, kind=kind, name=name, origin=origin
         )
         workspace.select(interval, go=False)
@@ -205,29 +205,29 @@ class Commands(QObject):
         return interval
 
     def _amend(self, **changes: Any) -> None:
-        annotating.amend(self.analysis, self._own(), self.workspace.blind, **changes)
+        annotations.amend(self.analysis, self._own(), self.workspace.blind, **changes)
 
     def _turn(self) -> None:
         narrowing = self._own().direction == "constriction"
         self._amend(direction="dilation" if narrowing else "constriction")
 
     def _delete(self) -> None:
-        annotating.delete(self.analysis, self._own())
+        annotations.delete(self.analysis, self._own())
 
     def _judge(self, yes: bool) -> None:
         """Give a verdict on what is selected, and go on to the next that has none."""
         workspace, analysis, chosen = self.workspace, self.analysis, self.workspace.selection
         waiting: list[Any]
-        if isinstance(chosen, agreement.Event):
-            agreement.settle(
+        if isinstance(chosen, consensus.Event):
+            consensus.settle(
                 analysis, chosen, chosen.first if yes else chosen.second, workspace.rater
             )
-            events = [e for e in workspace.listed["score"]() if isinstance(e, agreement.Event)]
-            waiting = [e for e in events if e.difference and not agreement.settlement(analysis, e)]
+            events = [e for e in workspace.listed["score"]() if isinstance(e, consensus.Event)]
+            waiting = [e for e in events if e.difference and not consensus.settlement(analysis, e)]
         elif isinstance(chosen, Reaction):
-            annotating.judge(analysis, chosen, yes, workspace.rater)
+            annotations.set_verdict(analysis, chosen, yes, workspace.rater)
             found = workspace.track.detection.reactions
-            verdicts = find_verdicts(found, analysis.work, workspace.rater)
+            verdicts = find_verdicts(found, analysis.edits, workspace.rater)
             waiting = [r for r, verdict in zip(found, verdicts, strict=True) if verdict is None]
         else:
             raise PupilError("Select a detection first, or a difference between two raters.")
@@ -250,12 +250,12 @@ class Commands(QObject):
         action(self.analysis, *self._range(), self.workspace.rater, self.workspace.eye)
 
     def _copy(self) -> None:
-        correcting.copy_previous(
+        corrections.copy_previous(
             self.analysis, self.workspace.frame, self.workspace.rater, self.workspace.eye
         )
 
     def _fill(self) -> None:
-        first, last = correcting.fill_between(
+        first, last = corrections.fill_between(
             self.analysis, self.workspace.frame, self.workspace.rater, self.workspace.eye
         )
         self.workspace.say(f"Filled between frames {first} and {last}.")

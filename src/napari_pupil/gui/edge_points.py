@@ -4,8 +4,8 @@ from typing import Any
 
 from qtpy.QtCore import QObject
 
-from napari_pupil.analysis import correcting
-from napari_pupil.analysis.correcting import DiscName
+from napari_pupil.analysis.edits import corrections
+from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.geometry import Ellipse, fit_ellipse
 from napari_pupil.gui.layers import ROLE
 from napari_pupil.gui.workspace import Workspace
@@ -83,7 +83,7 @@ class EdgePoints(QObject):
             done, key = analysis.history.done, (analysis.eye_at(ellipse.x), self._disc)
             again = bool(done) and done[-1] is self._last_fit
             if not workspace.attempt(
-                lambda: correcting.set_ellipses(
+                lambda: corrections.set_ellipses(
                     analysis, workspace.frame, {key[1]: ellipse}, workspace.rater, again, key[0]
                 )
             ):

@@ -7,8 +7,8 @@ from napari.utils.color import ColorArray
 from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QTimer
 
-from napari_pupil.analysis import correcting
-from napari_pupil.analysis.correcting import DiscName
+from napari_pupil.analysis.edits import corrections
+from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Ellipse, fit_ellipse
 from napari_pupil.gui.workspace import Workspace
@@ -115,7 +115,7 @@ class EllipseView(QObject):
             self._layer.mode = "select"
         for step, eye in enumerate(sorted({eye for eye, _ in changes})):
             own = {name: ellipse for (which, name), ellipse in changes.items() if which == eye}
-            correcting.set_ellipses(
+            corrections.set_ellipses(
                 analysis, self._frame, own, self._workspace.rater, step > 0, eye
             )
             self._workspace.set_eye(eye)

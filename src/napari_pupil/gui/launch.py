@@ -7,7 +7,7 @@ from napari.qt import get_qapp
 
 from napari_pupil.gui.docks import ControlDock, show_docks
 from napari_pupil.gui.opening import open_asking
-from napari_pupil.study.finding import is_study_folder
+from napari_pupil.study.files import is_study_folder
 
 
 def launch(path: Path | None, store: Path | None, fps: float | None, numbered: bool | None) -> None:

@@ -10,12 +10,12 @@ import pyqtgraph as pg
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QDialog, QProgressBar, QPushButton, QVBoxLayout, QWidget
 
-from napari_pupil.analysis.location import data_folder
 from napari_pupil.gui.child import Child
 from napari_pupil.gui.controls import row, text
 from napari_pupil.reports import colours
 from napari_pupil.reports.training import describe_training, verdict_on_training
 from napari_pupil.segmentation.model_file import MODEL_SUFFIX
+from napari_pupil.storage.location import data_folder
 
 
 class LearningDialog(QDialog):

@@ -7,8 +7,8 @@ from magicgui.widgets import request_values
 from qtpy.QtWidgets import QFileDialog
 
 from napari_pupil.analysis import Analysis, open_analysis
-from napari_pupil.analysis.location import VideoNotFoundError
 from napari_pupil.gui.preferences import preferences
+from napari_pupil.storage.location import VideoNotFoundError
 from napari_pupil.video import TIFF_SUFFIXES, VIDEO_SUFFIXES, FrameRateNeededError
 
 

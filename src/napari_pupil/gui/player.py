@@ -5,7 +5,7 @@ from time import monotonic
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_pupil.gui.workspace import Workspace
-from napari_pupil.reactions.trace import nearest
+from napari_pupil.signals import nearest
 
 SPEEDS = (0.25, 0.5, 1.0, 2.0, 4.0)
 # A loop shows this much on either side, since a change is only seen against what came before.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from napari_pupil.analysis.location import data_folder
 from napari_pupil.saving import replacing
+from napari_pupil.storage.location import data_folder
 
 
 class Preferences(BaseModel):

@@ -43,9 +43,9 @@ def load_infrared_sample() -> "list[LayerData]":
 def load_sample(preset: str = "surgery") -> "list[LayerData]":
     from napari.utils import progress
 
-    from napari_pupil.analysis import analyze
-    from napari_pupil.analysis.location import data_folder
+    from napari_pupil.pipeline.run import analyze
     from napari_pupil.simulate.sample import SAMPLES, draw_sample
+    from napari_pupil.storage.location import data_folder
 
     count = SAMPLES[preset].count
     with progress(total=2 * count, desc="Drawing and analysing the sample") as bar:

@@ -6,10 +6,10 @@ from contextlib import closing
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_pupil.analysis.pipeline import Job, plan_job
 from napari_pupil.analysis.summary import messages, preset_words
 from napari_pupil.errors import PupilError
 from napari_pupil.gui.workspace import Workspace
+from napari_pupil.pipeline.run import Job, plan_job
 
 
 class Runner(QObject):

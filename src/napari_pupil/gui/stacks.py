@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.analysis import Analysis, correcting
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.edits import corrections
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import PUPIL_LABEL
 from napari_pupil.gui.preferences import current_rater
@@ -129,4 +130,4 @@ class MaskStack(_Stack):
         if self._draft is None:
             return False
         (frame, labels), self._draft = self._draft, None
-        return correcting.paint(self.analysis, frame, labels, self.rater, extend)
+        return corrections.paint(self.analysis, frame, labels, self.rater, extend)

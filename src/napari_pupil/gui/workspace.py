@@ -9,16 +9,16 @@ from napari.layers import Layer
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.analysis.records import Interval, IntervalKind
-from napari_pupil.analysis.track import Track
 from napari_pupil.errors import PupilError
+from napari_pupil.evaluation.truth import Outcome
+from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.exams.track import Track
 from napari_pupil.gui.canvas import CanvasCare
 from napari_pupil.gui.layers import ROLE, layer_data
 from napari_pupil.gui.preferences import current_rater, prefer, preferences
 from napari_pupil.gui.stacks import MaskStack, VideoStack
+from napari_pupil.storage.records import CONSENSUS, Interval, IntervalKind
 from napari_pupil.study.cohort import Cohort
-from napari_pupil.study.endpoints import Counting
-from napari_pupil.study.truth import CONSENSUS, Outcome
 
 Task = Literal["analyse", "correct", "annotate", "score", "reflex", "study"]
 _REFRESH_MS = 700
@@ -63,7 +63,7 @@ class Workspace(QObject):
         self.chosen_model: str | None = None
         """What the user chose for the next run. It stays chosen from video to video."""
         self.cohort: Cohort | None = None
-        self.counting, self.anonymous = Counting(), False
+        self.counting, self.anonymous = EndpointOptions(), False
         self.lit = "right"
         """The side of the next stimulus to be drawn."""
         self.selection: Stretch | None = None
@@ -261,7 +261,7 @@ class Workspace(QObject):
     def _on_changed(self) -> None:
         assert self.analysis is not None
         if isinstance(self.selection, Interval):
-            self.selection = self.analysis.work.intervals.get(self.selection.id)
+            self.selection = self.analysis.edits.intervals.get(self.selection.id)
         self.changed.emit()
 
     def set_blind(self, blind: bool, remember: bool = True) -> None:
@@ -286,7 +286,7 @@ class Workspace(QObject):
         rater, shared = self.rater, ("window", "excluded", "stimulus")
         return [
             interval
-            for interval in self.analysis.work.marked()
+            for interval in self.analysis.edits.marked()
             if not self.blind or interval.rater == rater or interval.kind in shared
         ]
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from napari_pupil.reactions.reaction import Detection, Reaction
 from napari_pupil.reactions.settings import DetectorSettings
-from napari_pupil.reactions.trace import Trace, even_grid
+from napari_pupil.reactions.trace import Trace
+from napari_pupil.signals import even_grid
 
 # The paper gives no order. Higher ones ring after a step, and each ripple becomes a candidate.
 ORDER = 2

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.reactions.trace import Trace, nearest
+from napari_pupil.reactions.trace import Trace
+from napari_pupil.signals import nearest
 
 STEP_S = 0.08
 # A longer time without a measurement is a gap. On the grid every gap is this long, which brings the

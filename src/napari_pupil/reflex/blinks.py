@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.reactions.trace import runs
+from napari_pupil.signals import runs
 
 # A lid is on the pupil if it covers this much more than it usually does in this eye.
 _COVER_RISE = 0.25

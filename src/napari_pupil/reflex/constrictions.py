@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import ndimage
 
 from napari_pupil.reactions import Detection, DetectorSettings, Reaction
-from napari_pupil.reactions.trace import nearest, runs
 from napari_pupil.reflex.curve import MEASURED, Curve
+from napari_pupil.signals import nearest, runs
 
 # As shares of the pupil's size, at a sensitivity of 1. A pupil's unrest stays below both.
 _MIN_DROP, _MIN_SPEED_PER_S = 0.15, 0.2

@@ -8,8 +8,8 @@ import pandas as pd
 import scipy
 from numpy.typing import NDArray
 
-from napari_pupil.reactions.trace import even_grid, runs
 from napari_pupil.reflex.blinks import find_dips
+from napari_pupil.signals import even_grid, runs
 
 # Seven samples at 30 Hz. A surgical low-pass would erase a reflex.
 _WINDOW_S = 7 / 30

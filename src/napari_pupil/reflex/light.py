@@ -11,8 +11,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from napari_pupil.reactions.trace import runs
 from napari_pupil.reflex.stimuli import Stimulus
+from napari_pupil.signals import runs
 
 # In the logarithm of the brightness.
 _SMALLEST_STEP, _CLEAR = 0.012, 6

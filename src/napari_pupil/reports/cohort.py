@@ -12,13 +12,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from napari_pupil.analysis.summary import counted
-from napari_pupil.reactions.trace import runs
 from napari_pupil.reports import colours
+from napari_pupil.reports.figures import styled
+from napari_pupil.reports.html import embedded, heading, shown, write_page
 from napari_pupil.reports.methods import methods_paragraphs
-from napari_pupil.reports.pages import embedded, heading, shown, write_page
-from napari_pupil.reports.plots import styled
 from napari_pupil.reports.recording import REPORT
-from napari_pupil.study.cohort import Cohort, Member
+from napari_pupil.signals import runs
+from napari_pupil.study.cohort import Cohort, CohortMember
 
 COHORT_REPORT = "cohort.html"
 _TITLES = {"surgery": "Operations", "infrared": "Light reflexes", "": "Without results"}
@@ -74,7 +74,7 @@ def write_cohort_report(
         + ". Click a heading to sort.",
         notes=cohort.warnings(),
         parts=parts,
-        methods=methods_paragraphs([member.digest for member in members if member.digest]),
+        methods=methods_paragraphs([member.summary for member in members if member.summary]),
     )
 
 
@@ -150,7 +150,9 @@ def _distributions(rows: pd.DataFrame, groups: pd.Series, measures: Sequence[str
     return figure
 
 
-def _row(member: Member, cells: list[Any], pages: Path, here: Path, coming: bool) -> dict[str, Any]:
+def _row(
+    member: CohortMember, cells: list[Any], pages: Path, here: Path, coming: bool
+) -> dict[str, Any]:
     page = pages / member.folder / REPORT
     link = (
         "./" + quote(os.fsencode(Path(os.path.relpath(page, here)).as_posix()))
@@ -166,13 +168,13 @@ def _row(member: Member, cells: list[Any], pages: Path, here: Path, coming: bool
     }
 
 
-def _small_curves(member: Member) -> list[tuple[str, str]]:
+def _small_curves(member: CohortMember) -> list[tuple[str, str]]:
     """Polylines of 120 x 26. Operations share one scale, from 0.2 to 1 of the limbus."""
-    if member.digest is None or np.isnan(curves := np.array(member.digest.curves, float)).all():
+    if member.summary is None or np.isnan(curves := np.array(member.summary.curves, float)).all():
         return []
     infrared = member.row["preset"] == "infrared"
     low, high = (0.9 * np.nanmin(curves), 1.05 * np.nanmax(curves)) if infrared else (0.2, 1)
-    sides = member.digest.settings.eye_names(2)
+    sides = member.summary.settings.eye_names(2)
     x = np.linspace(0, 120, curves.shape[1])
     lines = []
     for side, y in zip(sides, 25 - 24 * (curves - low) / (high - low), strict=False):

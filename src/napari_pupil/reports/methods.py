@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 from napari_pupil.analysis.summary import counted
+from napari_pupil.exams.endpoints import DETECTOR
 from napari_pupil.reactions import DetectorSettings
 from napari_pupil.reactions.extrema import ORDER
 from napari_pupil.reflex.comparison import RAPD_FORMULA
-from napari_pupil.study.digest import Digest
-from napari_pupil.study.endpoints import DETECTOR
-from napari_pupil.study.truth import CONSENSUS
+from napari_pupil.storage.records import CONSENSUS
+from napari_pupil.study.cache import RecordingSummary
 
 _MODELS = {
     "default": "its bundled MobileNetV3 segmentation network",
@@ -29,7 +29,7 @@ _LIGHTS = {
 }
 
 
-def methods_paragraphs(digests: Sequence[Digest]) -> list[str]:
+def methods_paragraphs(digests: Sequence[RecordingSummary]) -> list[str]:
     """One for each kind of video. Where recordings differ, it says how many had which."""
     paragraphs = []
     for preset, describe in (("surgery", _surgery), ("infrared", _infrared)):
@@ -47,7 +47,7 @@ def _each(phrases: Sequence[str], total: int) -> str:
     return ", or ".join(f"{phrase} ({counted(n, 'recording')})" for phrase, n in uses.most_common())
 
 
-def _segmenting(digests: Sequence[Digest], preset: str) -> str:
+def _segmenting(digests: Sequence[RecordingSummary], preset: str) -> str:
     tools = [
         f"napari-pupil {run.software_version} and "
         f"{_MODELS.get(run.model, 'a separately trained model')} "
@@ -65,7 +65,7 @@ def _segmenting(digests: Sequence[Digest], preset: str) -> str:
     )
 
 
-def _scale(digests: Sequence[Digest]) -> str:
+def _scale(digests: Sequence[RecordingSummary]) -> str:
     ways = [
         _SCALES.get(scale.source, f"an assumed, not measured, limbus of {scale.mm:g} mm")
         for digest in digests
@@ -95,7 +95,7 @@ def _detector(settings: DetectorSettings) -> str:
     return f"{way}; medium from {settings.medium_from:g}, strong from {settings.strong_from:g})"
 
 
-def _surgery(digests: Sequence[Digest]) -> str:
+def _surgery(digests: Sequence[RecordingSummary]) -> str:
     whose = str(digests[0].row["reactions_by"]).casefold()
     reactions = "annotated by " + ("two raters in consensus" if whose == CONSENSUS else "one rater")
     if whose == DETECTOR:
@@ -110,7 +110,7 @@ def _surgery(digests: Sequence[Digest]) -> str:
     )
 
 
-def _infrared(digests: Sequence[Digest]) -> str:
+def _infrared(digests: Sequence[RecordingSummary]) -> str:
     sources = [
         " and ".join(sorted({_LIGHTS[row["stimulus_source"]] for row in d.tables["reflexes"]}))
         for d in digests

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.formats.sharing import blacked_out
+from napari_pupil.formats.anonymisation import blacked_out
 from napari_pupil.formats.writing import set_aside
 from napari_pupil.reports import colours
 from napari_pupil.video import UnreadableFrameError
-from napari_pupil.video.encoding import write_video
+from napari_pupil.video.writer import write_video
 
 # A reaction is only seen against what came before and after.
 MARGIN_S = 1.0

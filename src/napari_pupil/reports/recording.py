@@ -8,16 +8,16 @@ import pandas as pd
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.doubts import find_doubts
-from napari_pupil.analysis.location import VideoNotFoundError
 from napari_pupil.analysis.summary import headline, messages, preset_words
-from napari_pupil.formats.sharing import shown_name
+from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.formats.anonymisation import shown_name
+from napari_pupil.reports.figures import recording_figure, trials_figure
+from napari_pupil.reports.html import embedded, page_state, write_page
 from napari_pupil.reports.methods import methods_paragraphs
 from napari_pupil.reports.overlay import still
-from napari_pupil.reports.pages import embedded, page_state, write_page
-from napari_pupil.reports.plots import recording_figure, trials_figure
-from napari_pupil.study.digest import read_digest, state_of
-from napari_pupil.study.endpoints import Counting
-from napari_pupil.study.exporting import shown_settings
+from napari_pupil.storage.location import VideoNotFoundError
+from napari_pupil.study.cache import read_recording_summary, state_of
+from napari_pupil.study.export import shown_settings
 
 REPORT = "report.html"
 _EVEN_FRAMES, _DOUBTS, _MOST_REACTIONS = 18, 6, 200
@@ -25,7 +25,7 @@ _PICTURE_WIDTH = 194
 
 
 def write_report(
-    analysis: Analysis, path: Path, counting: Counting, anonymous: bool = False
+    analysis: Analysis, path: Path, counting: EndpointOptions, anonymous: bool = False
 ) -> list[Path]:
     """Gives the new path of a file that was in the way. A current report is left as it is."""
     title = shown_name(analysis.name, analysis.settings.study, anonymous)
@@ -33,7 +33,7 @@ def write_report(
     state = state_of(analysis.store, counting, anonymous)
     if page_state(path) == state:
         return []
-    digest = read_digest(analysis.path, counting, analysis)
+    digest = read_recording_summary(analysis.path, counting, analysis)
     reactions = pd.DataFrame(digest.tables.get("reactions", []), columns=analysis.reactions.columns)
     figures = [
         recording_figure(analysis, reactions),

@@ -6,16 +6,16 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from napari_pupil.analysis.summary import counted
+from napari_pupil.evaluation import validation
+from napari_pupil.evaluation.sampling import read_sample
+from napari_pupil.evaluation.statistics import bland_altman
 from napari_pupil.formats.writing import write_keeping
 from napari_pupil.reactions.scoring import DEFAULT_MIN_IOU
 from napari_pupil.reports import colours
+from napari_pupil.reports.figures import styled, write_figure
+from napari_pupil.reports.html import embedded, write_page
 from napari_pupil.reports.methods import methods_paragraphs
-from napari_pupil.reports.pages import embedded, write_page
-from napari_pupil.reports.plots import styled, write_figure
-from napari_pupil.study import validation
 from napari_pupil.study.cohort import Cohort
-from napari_pupil.study.sampling import read_sample
-from napari_pupil.study.statistics import bland_altman
 
 VALIDATION_REPORT = "validation.html"
 
@@ -42,7 +42,7 @@ def write_validation(cohort: Cohort, sample: Path, out: Path) -> list[Path]:
             "Some frames share a recording. The intervals treat them as independent, and are then "
             "too narrow."
         )
-    methods = methods_paragraphs([member.digest for member in cohort.members if member.digest])
+    methods = methods_paragraphs([member.summary for member in cohort.members if member.summary])
     if len(sizes):
         methods.append(
             f"{counted(len(done), 'rater')} measured a seeded random sample of "

@@ -11,7 +11,7 @@ from napari_pupil.simulate.eye import Look, draw_eye
 from napari_pupil.simulate.film import film
 from napari_pupil.simulate.script import ScriptedReaction, disturb, ratios
 from napari_pupil.simulate.swinging import SwingingTest, film_eyes
-from napari_pupil.video.encoding import write_video
+from napari_pupil.video.writer import write_video
 
 FPS, FRAMES = 25, 1200
 START_RATIO = 0.72

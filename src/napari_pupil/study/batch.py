@@ -15,14 +15,15 @@ from typing import Any
 import psutil
 from dask.system import CPU_COUNT
 
-from napari_pupil.analysis import Analysis, analyze
-from napari_pupil.analysis.store import NameTakenError
+from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.summary import headline, messages, preset_words
-from napari_pupil.errors import PupilError, error_words
-from napari_pupil.study.cohort import Member
-from napari_pupil.study.endpoints import Counting
+from napari_pupil.errors import PupilError, error_message
+from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.pipeline.run import analyze
+from napari_pupil.storage.store import NameTakenError
+from napari_pupil.study.cohort import CohortMember
 from napari_pupil.study.entries import Entry
-from napari_pupil.study.exporting import export_tables
+from napari_pupil.study.export import export_tables
 
 _BYTES_PER_WORKER = 1.2e9
 _CONNECT_S = 15
@@ -34,7 +35,7 @@ class Batch:
 
     out: Path
     choices: dict[str, Any] = field(default_factory=dict)
-    counting: Counting = field(default_factory=Counting)
+    counting: EndpointOptions = field(default_factory=EndpointOptions)
     anonymous: bool = False
 
 
@@ -47,10 +48,12 @@ class Outcome:
     kept: Sequence[Path] = ()
     error: str = ""
 
-    def member(self, counting: Counting) -> Member:
+    def member(self, counting: EndpointOptions) -> CohortMember:
         if self.analysis is not None:
-            return Member.read(self.analysis, self.entry.folder, counting)
-        return Member(self.entry.paths[0], self.entry.folder, None, self.error, self.entry.study)
+            return CohortMember.read(self.analysis, self.entry.folder, counting)
+        return CohortMember(
+            self.entry.paths[0], self.entry.folder, None, self.error, self.entry.study
+        )
 
 
 def run_one(
@@ -82,7 +85,7 @@ def run_one(
             words += "".join(f"\n  {line}" for line in analysis.pupillometry.findings())
         return Outcome(entry, analysis.path, words, notes, kept)
     except (PupilError, OSError) as error:
-        words = error_words(error)
+        words = error_message(error)
         named = any(path.name in words for path in entry.paths)
         return Outcome(entry, error=words if named else f"{entry.paths[0].name}: {words}")
 

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from napari_pupil.analysis.location import is_analysis
-from napari_pupil.errors import PupilError, error_words
-from napari_pupil.formats.results import read_summary, write_tables
-from napari_pupil.formats.sharing import shown_name
-from napari_pupil.study.digest import Digest, read_digest
-from napari_pupil.study.endpoints import Counting, Row
+from napari_pupil.errors import PupilError, error_message
+from napari_pupil.exams.endpoints import EndpointOptions, Row
+from napari_pupil.formats.anonymisation import shown_name
+from napari_pupil.formats.export import read_summary, write_tables
+from napari_pupil.storage.location import is_analysis
+from napari_pupil.study.cache import RecordingSummary, read_recording_summary
 from napari_pupil.study.entries import by_study_id
 
 COHORT = "cohort.csv"
@@ -26,39 +26,39 @@ _LAST = (
 
 
 @dataclass(frozen=True)
-class Member:
+class CohortMember:
     path: Path
     """Its `.pupil` file, or its video if it has none."""
     folder: Path
     """For its results, relative to the output folder."""
-    digest: Digest | None = None
+    summary: RecordingSummary | None = None
     error: str = ""
     listed: dict[str, str] = field(default_factory=dict)
     """Its row of the study sheet, for when there is no analysis to hold that."""
 
     @classmethod
-    def read(cls, path: Path, folder: Path, counting: Counting) -> "Member":
+    def read(cls, path: Path, folder: Path, counting: EndpointOptions) -> "CohortMember":
         try:
-            return cls(path, folder, read_digest(path, counting))
+            return cls(path, folder, read_recording_summary(path, counting))
         except (PupilError, OSError) as error:
-            return cls(path, folder, error=error_words(error))
+            return cls(path, folder, error=error_message(error))
 
     @property
     def study(self) -> dict[str, str]:
-        return self.digest.settings.study if self.digest else self.listed
+        return self.summary.settings.study if self.summary else self.listed
 
     @property
     def row(self) -> Row:
         return (
-            self.digest.row
-            if self.digest
+            self.summary.row
+            if self.summary
             else {"status": "failed" if self.error else "not analysed"}
         )
 
 
 @dataclass(frozen=True)
 class Cohort:
-    members: Sequence[Member]
+    members: Sequence[CohortMember]
     anonymous: bool = False
     behind_sheet: bool = False
     """Whether the folder's study sheet says something else than the analyses."""
@@ -69,7 +69,7 @@ class Cohort:
         members = [replace(m, folder=f) for m, f in zip(self.members, folders, strict=True)]
         return replace(self, members=members, anonymous=True)
 
-    def _labelled(self, member: Member, rows: Iterable[Row], taken: set[str]) -> list[Row]:
+    def _labelled(self, member: CohortMember, rows: Iterable[Row], taken: set[str]) -> list[Row]:
         study = {f"study_{k}" if k in taken else k: v for k, v in member.study.items()}
         return [{"recording": member.folder.as_posix()} | study | row for row in rows]
 
@@ -77,7 +77,7 @@ class Cohort:
         own = []
         for member in self.members:
             error = "it could not be analysed" if self.anonymous and member.error else member.error
-            names = member.digest.names if member.digest else [member.path.name]
+            names = member.summary.names if member.summary else [member.path.name]
             where = {
                 "files": " | ".join(names),
                 "analysis": str(member.path) * is_analysis(member.path),
@@ -93,17 +93,19 @@ class Cohort:
         return table[[*first, *(name for name in table if name not in (*first, *last)), *last]]
 
     def stacked(self, name: str) -> pd.DataFrame:
-        parts = [(m, m.digest.tables.get(name, [])) for m in self.members if m.digest]
+        parts = [(m, m.summary.tables.get(name, [])) for m in self.members if m.summary]
         taken = {"recording", *(column for _, rows in parts for row in rows[:1] for column in row)}
         rows = [row for member, some in parts for row in self._labelled(member, some, taken)]
         return _with_whole_numbers(rows) if rows else pd.DataFrame(columns=["recording"])
 
     def warnings(self) -> list[str]:
         """What makes rows unfit to be pooled."""
-        digests = [member.digest for member in self.members if member.digest]
+        digests = [member.summary for member in self.members if member.summary]
         uses = Counter(digest.fingerprint for digest in digests)
         twice = [
-            m.folder.as_posix() for m in self.members if m.digest and uses[m.digest.fingerprint] > 1
+            m.folder.as_posix()
+            for m in self.members
+            if m.summary and uses[m.summary.fingerprint] > 1
         ]
         notes = [f"The same video is in more than one row: {', '.join(twice[:6])}."] * bool(twice)
         ways = {

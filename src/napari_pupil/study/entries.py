@@ -8,10 +8,10 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.sharing import file_stem
-from napari_pupil.formats.sheet import folded
+from napari_pupil.formats.anonymisation import file_stem
 from napari_pupil.formats.study_sheet import StudyRow, read_study_sheet
-from napari_pupil.study.finding import find_videos, result_folders
+from napari_pupil.formats.tables import folded
+from napari_pupil.study.files import find_videos, result_folders
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.labelled import LabelledFrame
+from napari_pupil.formats.datasets import LabelledFrame
 from napari_pupil.geometry import own_labels
-from napari_pupil.segmentation.choosing import guess_preset
 from napari_pupil.segmentation.model_file import Preset
+from napari_pupil.segmentation.preset_detection import guess_preset
 from napari_pupil.training.sources import Source, source_from
 
 _HELD_SHARE = 0.25

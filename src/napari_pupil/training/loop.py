@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from napari_pupil.errors import PupilError
-from napari_pupil.networks.ellipse_rcnn import EllipseRCNN
 from napari_pupil.saving import replacing
 from napari_pupil.training.example import Example
 from napari_pupil.training.losses import disc_loss
+from napari_pupil.training.networks.ellipse_rcnn import EllipseRCNN
 from napari_pupil.training.rcnn_loss import rcnn_loss
 from napari_pupil.training.recipes import Recipe
 

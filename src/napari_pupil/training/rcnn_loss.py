@@ -5,10 +5,16 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import box_iou
 
-from napari_pupil.networks.ellipse_coding import code_weights
-from napari_pupil.networks.ellipse_rcnn import EllipseRCNN, FirstStage, gather, mask_boxes, pool
 from napari_pupil.training.example import PRESENT, UNKNOWN
 from napari_pupil.training.losses import soft_masks
+from napari_pupil.training.networks.ellipse_coding import code_weights
+from napari_pupil.training.networks.ellipse_rcnn import (
+    EllipseRCNN,
+    FirstStage,
+    gather,
+    mask_boxes,
+    pool,
+)
 
 
 def rcnn_loss(

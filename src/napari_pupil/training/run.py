@@ -10,9 +10,7 @@ from typing import Any
 import torch
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.labelled import LabelledFrame, apply_index, find_labelled
-from napari_pupil.networks.building import backbone_name, build_network, network_from
-from napari_pupil.networks.export import export_network
+from napari_pupil.formats.datasets import LabelledFrame, apply_index, find_labelled
 from napari_pupil.segmentation.model_file import (
     Angles,
     Model,
@@ -24,6 +22,8 @@ from napari_pupil.segmentation.model_file import (
 from napari_pupil.training.data import Data, hold_back, read_all, with_preset
 from napari_pupil.training.infrared_examples import InfraredExamples
 from napari_pupil.training.loop import Supply, fit
+from napari_pupil.training.networks.building import backbone_name, build_network, network_from
+from napari_pupil.training.networks.export import export_network
 from napari_pupil.training.recipes import Recipe
 from napari_pupil.training.scores import score
 from napari_pupil.training.sources import draw_sources, kept_radius, load_model_labelled

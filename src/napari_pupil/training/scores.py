@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_pupil.formats.labelled import LabelledFrame
+from napari_pupil.formats.datasets import LabelledFrame
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL, dice
 from napari_pupil.segmentation import Model, make_segmenter
 from napari_pupil.training.data import single_eyes

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from PIL import Image
 
-from napari_pupil.formats.labelled import LabelledFrame
+from napari_pupil.formats.datasets import LabelledFrame
 from napari_pupil.geometry import Ellipse
 from napari_pupil.simulate.eye import draw_eye, random_look
 from napari_pupil.simulate.picture import DIRECTIONS, EyePicture, picture_from_labels

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from napari_pupil.errors import PupilError
 from napari_pupil.video.base import Video
-from napari_pupil.video.combined import Joined, Paired
 from napari_pupil.video.files import TIFF_SUFFIXES, access_error, readable_size
 from napari_pupil.video.folder import FrameFolder
 from napari_pupil.video.movie import Movie
+from napari_pupil.video.multi_file import Joined, Paired
 from napari_pupil.video.tiff import TiffStack
 
 

@@ -4,7 +4,7 @@ from qtpy.QtWidgets import QProgressBar
 from superqt import QCollapsible
 
 from napari_pupil.analysis.summary import headline, preset_words
-from napari_pupil.analysis.tables import verdict_names
+from napari_pupil.exams.tables import verdict_names
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, clock, row, text
 from napari_pupil.gui.panels.detector import DetectorPanel
@@ -106,14 +106,14 @@ class AnalysePanel(Panel):
         self._show_progress()
         analysis, reactions = self.workspace.analysis, self._reactions()
         if analysis is not None:
-            names = verdict_names(reactions, analysis.work, self.workspace.rater)
+            names = verdict_names(reactions, analysis.edits, self.workspace.rater)
             self._verdicts = dict(zip(reactions, names, strict=True))
         self.table.rows.fill(reactions, self._columns)
         if analysis is None:
             findings = "Drop a video on the window, or press Open."
         elif self.workspace.blind:
             findings = "Blind mode hides the detections."
-        elif not analysis.predictions.chunks and not analysis.work.corrections:
+        elif not analysis.predictions.chunks and not analysis.edits.corrections:
             findings = "Press Analyse to measure the pupil in every frame."
         elif analysis.infrared:
             eye = f" of the {self.workspace.track.name} eye" * (len(analysis.tracks) > 1)

@@ -6,16 +6,16 @@ from pathlib import Path
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QInputDialog
 
-from napari_pupil.analysis import annotating
-from napari_pupil.analysis.records import Interval, IntervalKind
+from napari_pupil.analysis.edits import annotations
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.intervals import SeveralRecordingsError, import_intervals
-from napari_pupil.formats.results import export_annotations
+from napari_pupil.formats.annotations import SeveralRecordingsError, import_intervals
+from napari_pupil.formats.export import export_annotations
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, choice, row
 from napari_pupil.gui.panels.analyse import STRENGTH_ORDER
 from napari_pupil.gui.table import Column, StretchTable, time_columns
 from napari_pupil.reactions.settings import DIRECTIONS
+from napari_pupil.storage.records import Interval, IntervalKind
 
 _KINDS: dict[IntervalKind, tuple[str, ...]] = {
     "reaction": (),
@@ -113,19 +113,19 @@ class AnnotatePanel(Panel):
         analysis = self.workspace.analysis
         self.blind.setChecked(self.workspace.blind)
         self.reviewed.setChecked(
-            analysis is not None and self.workspace.rater in analysis.work.reviews
+            analysis is not None and self.workspace.rater in analysis.edits.reviews
         )
         self.table.rows.fill(self.workspace.intervals(), self._columns)
 
     def _set_reviewed(self, reviewed: bool) -> None:
-        annotating.set_reviewed(self.commands.analysis, self.workspace.rater, reviewed)
+        annotations.set_reviewed(self.commands.analysis, self.workspace.rater, reviewed)
 
     def _edit(self, interval: Interval, field: str, words: str) -> None:
         def amend() -> None:
             if field == "rater" and not words.strip():
                 raise PupilError("An annotation needs a rater.")
             value = bool(words) if field == "unclear" else words.strip()
-            annotating.amend(
+            annotations.amend(
                 self.commands.analysis, interval, self.workspace.blind, **{field: value}
             )
 

@@ -3,9 +3,9 @@
 from functools import partial
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.analysis.correcting import DiscName
+from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.labelled.corrected import teaching_frames
+from napari_pupil.formats.datasets.corrected import teaching_frames
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, choice, row, text
@@ -74,7 +74,7 @@ class CorrectPanel(Panel):
             return
         table, correction = (
             self.workspace.track.frame_table,
-            analysis.work.corrections.get((frame, self.workspace.eye)),
+            analysis.edits.corrections.get((frame, self.workspace.eye)),
         )
         self.eye.setVisible(len(analysis.tracks) > 1)
         for number, name in enumerate(analysis.eye_names):

@@ -8,9 +8,9 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QApplication, QFileDialog, QProgressDialog, QPushButton
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.sharing import file_stem, shown_name
+from napari_pupil.formats.anonymisation import file_stem, shown_name
 from napari_pupil.gui.controls import Panel
-from napari_pupil.reports.exporting import Extras, export_recording
+from napari_pupil.reports.export import Extras, export_recording
 from napari_pupil.reports.overlay import write_overlay
 from napari_pupil.reports.recording import REPORT
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 from qtpy.QtWidgets import QComboBox, QFileDialog, QInputDialog, QMessageBox
 
-from napari_pupil.analysis.location import data_folder
-from napari_pupil.analysis.settings import Settings, parse_aspect_ratio
 from napari_pupil.errors import PupilError
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, choice, row, text
 from napari_pupil.gui.opening import open_asking
 from napari_pupil.gui.preferences import prefer, preferences
 from napari_pupil.segmentation.model_file import MODEL_NAMES, MODEL_SUFFIX
+from napari_pupil.storage.location import data_folder
+from napari_pupil.storage.settings import Settings, parse_aspect_ratio
 
 _AS_FILED = "As in the file"
 _ASPECTS = (_AS_FILED, "4:3", "16:9", "5:4", "1:1", "8:3", "32:9")

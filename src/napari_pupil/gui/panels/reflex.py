@@ -9,15 +9,15 @@ from magicgui.widgets import request_values
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QCheckBox, QFileDialog
 
-from napari_pupil.analysis import annotating, lighting
-from napari_pupil.analysis.records import Interval
+from napari_pupil.analysis.edits import annotations, stimuli
 from napari_pupil.formats.traces import read_stimuli
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, choice, row, text
 from napari_pupil.gui.table import Column, StretchTable, time_columns
-from napari_pupil.reactions.trace import nearest
 from napari_pupil.reflex import Protocol
 from napari_pupil.reflex.comparison import RAPD_FORMULA
+from napari_pupil.signals import nearest
+from napari_pupil.storage.records import Interval
 
 _ORIGINS = {
     "brightness": "found in the brightness",
@@ -127,7 +127,7 @@ class ReflexPanel(Panel):
             if origins
             else "No light is known, so there is no latency."
         )
-        self._edit.setEnabled(bool(light.stimuli) and not analysis.work.marked("stimulus"))
+        self._edit.setEnabled(bool(light.stimuli) and not analysis.edits.marked("stimulus"))
         self.mirrored.setChecked(analysis.settings.mirrored)
         self.mirrored.setEnabled(len(analysis.tracks) > 1)
         self.find_light.setChecked(analysis.settings.find_light)
@@ -144,10 +144,10 @@ class ReflexPanel(Panel):
     def _on_side(self) -> None:
         self.workspace.lit = self.side.currentText()
         if (light := self._selected()) is not None:
-            annotating.amend(self.commands.analysis, light, name=self.workspace.lit)
+            annotations.amend(self.commands.analysis, light, name=self.workspace.lit)
 
     def _keep_found(self) -> None:
-        lighting.keep_found(self.commands.analysis, self.workspace.rater)
+        stimuli.keep_found(self.commands.analysis, self.workspace.rater)
         self.workspace.say(
             "Click a light on the plot, and drag its edges, change its side or delete it."
         )
@@ -158,7 +158,7 @@ class ReflexPanel(Panel):
             self, "Stimuli: start_s, end_s, eye", str(analysis.path.parent), kinds
         )
         if path:
-            lighting.set_stimuli(analysis, read_stimuli(Path(path)), self.workspace.rater)
+            stimuli.set_stimuli(analysis, read_stimuli(Path(path)), self.workspace.rater)
 
     def _protocol(self) -> None:
         analysis = self.commands.analysis
@@ -180,4 +180,4 @@ class ReflexPanel(Panel):
             "timed": {"value": False, "label": "The first onset is from the device's log"},
         }
         if (answers := request_values(questions, title="Protocol")) is not None:
-            lighting.set_stimuli(analysis, Protocol(**answers).stimuli(), self.workspace.rater)
+            stimuli.set_stimuli(analysis, Protocol(**answers).stimuli(), self.workspace.rater)

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.analysis.records import Interval
+from napari_pupil.analysis.edits import consensus
+from napari_pupil.evaluation.truth import Truth, outcomes
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, choice, row, text
 from napari_pupil.gui.table import Column, StretchTable, time_columns
 from napari_pupil.gui.workspace import Stretch
 from napari_pupil.reactions import scoring
-from napari_pupil.study import agreement
-from napari_pupil.study.truth import CONSENSUS, Truth, outcomes
+from napari_pupil.storage.records import CONSENSUS, Interval
 
 _DETECTOR = "the detector"
 _RULES: dict[str, scoring.MatchRule] = {"IoU above 0.3": 0.3, "The paper's Eq. 5": "paper"}
@@ -33,7 +33,7 @@ class ScorePanel(Panel):
             times[0],
             Column("First (J)", lambda event: _version(event.first)),
             Column("Second (N)", lambda event: _version(event.second)),
-            Column("Settled", lambda e: "yes" * bool(agreement.settlement(commands.analysis, e))),
+            Column("Settled", lambda e: "yes" * bool(consensus.settlement(commands.analysis, e))),
         ]
         self._figures = QWidget()
         grid = QGridLayout(self._figures)
@@ -65,7 +65,7 @@ class ScorePanel(Panel):
     def _show(self) -> None:
         workspace, analysis = self.workspace, self.workspace.analysis
         usable = analysis is not None and not workspace.blind and workspace.task == "score"
-        raters = analysis.work.raters() if analysis is not None and usable else []
+        raters = analysis.edits.raters() if analysis is not None and usable else []
         self._listed, columns, marks = (), self._outcome_columns, []
         if raters:
             self._offer(raters)
@@ -119,16 +119,16 @@ class ScorePanel(Panel):
         self.summary.setText(" ".join(filter(None, notes)))
         return outcomes(truth.reactions, found, min_iou)
 
-    def _events(self) -> list[agreement.Event]:
-        return agreement.compare(
+    def _events(self) -> list[consensus.Event]:
+        return consensus.compare(
             self.commands.analysis, self.first.currentText(), self.second.currentText()
         )
 
-    def _compare(self, analysis: Analysis) -> list[agreement.Event]:
+    def _compare(self, analysis: Analysis) -> list[consensus.Event]:
         events = self._events()
         both = sum(len(event.marks) == 2 for event in events)
         differences = [event for event in events if event.difference]
-        open_ones = sum(not agreement.settlement(analysis, event) for event in differences)
+        open_ones = sum(not consensus.settlement(analysis, event) for event in differences)
         self.summary.setText(
             f"Both marked {both} of {len(events)} reactions, and rated "
             f"{len(events) - len(differences)} alike. Differences left to settle: {open_ones}."
@@ -137,9 +137,9 @@ class ScorePanel(Panel):
 
     def _start_consensus(self) -> None:
         analysis, events = self.commands.analysis, self._events()
-        agreement.settle_agreed(analysis, events, self.workspace.rater)
+        consensus.settle_agreed(analysis, events, self.workspace.rater)
         self.workspace.select(
-            next((e for e in events if not agreement.settlement(analysis, e)), None)
+            next((e for e in events if not consensus.settlement(analysis, e)), None)
         )
 
 

@@ -9,6 +9,7 @@ from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QCheckBox, QFileDialog, QProgressBar
 
 from napari_pupil.errors import PupilError
+from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
 from napari_pupil.gui.child import Child
 from napari_pupil.gui.commands import Commands
 from napari_pupil.gui.controls import Panel, choice, row, text
@@ -19,13 +20,12 @@ from napari_pupil.gui.panels.validate import ValidatePanel
 from napari_pupil.gui.preferences import preferences
 from napari_pupil.gui.table import Column, StretchTable
 from napari_pupil.reports.cohort import COHORT_REPORT
-from napari_pupil.reports.pages import shown
-from napari_pupil.study.cohort import Cohort, Member
-from napari_pupil.study.drafting import draft_sheet, suggest_groups
-from napari_pupil.study.endpoints import DETECTOR, Counting
-from napari_pupil.study.finding import RESULTS, SHEET, find_videos, own_sheet
-from napari_pupil.study.gathering import find_cohort, with_own_sheet
-from napari_pupil.study.truth import CONSENSUS
+from napari_pupil.reports.html import shown
+from napari_pupil.storage.records import CONSENSUS
+from napari_pupil.study.cohort import Cohort, CohortMember
+from napari_pupil.study.discovery import find_cohort, with_own_sheet
+from napari_pupil.study.files import RESULTS, SHEET, find_videos, own_sheet
+from napari_pupil.study.sheet_draft import draft_sheet, suggest_groups
 
 _FIGURES = {
     "Smallest mm": "smallest_mm",
@@ -60,7 +60,7 @@ class StudyPanel(Panel):
         self.table = StretchTable(self.workspace, self._open)
         self.table.current = self._open_member
         self.workspace.opened.connect(self.table.follow_selection)
-        self.whose, self.anonymous = choice([DETECTOR]), QCheckBox("IDs, not names")
+        self.reactions_by, self.anonymous = choice([DETECTOR]), QCheckBox("IDs, not names")
         self.anonymous.setToolTip("Export with study IDs in place of file names and paths.")
         self.anonymous.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.validate = ValidatePanel(commands, self._study)
@@ -76,7 +76,7 @@ class StudyPanel(Panel):
         )
         self._listing.add(self.table, stretch=1)
         self._listing.add(
-            row("Count", self.whose, self.anonymous),
+            row("Count", self.reactions_by, self.anonymous),
             row(
                 self.button("Next to review", self._next),
                 self.validate.menu_button,
@@ -86,7 +86,7 @@ class StudyPanel(Panel):
         self.add(self._listing, stretch=1)
         self.add(self.validate)
         self.validate.measuring.connect(self._listing.setHidden)
-        self.whose.activated.connect(self._on_whose)
+        self.reactions_by.activated.connect(self._on_whose)
         self.anonymous.toggled.connect(lambda on: setattr(self.workspace, "anonymous", on))
         self.workspace.changed.connect(self._on_changed)
         self._seen: object = None
@@ -141,14 +141,14 @@ class StudyPanel(Panel):
             if state[0] and self.workspace.cohort is not None:
                 self._read()
 
-    def _state(self, member: Member) -> str:
+    def _state(self, member: CohortMember) -> str:
         if member.error or member.path.name in self._errors:
             return "failed"
         if self._reviewed(member):
             return "reviewed"
         return "to review" if member.row["status"] == "finished" else member.row["status"]
 
-    def _reviewed(self, member: Member) -> bool:
+    def _reviewed(self, member: CohortMember) -> bool:
         return self.workspace.rater in member.row.get("reviewed_by", "").split(", ")
 
     def _show(self) -> None:
@@ -157,7 +157,7 @@ class StudyPanel(Panel):
         members = cohort.members
 
         def figure(title: str, name: str) -> Column:
-            def value(member: Member) -> Any:
+            def value(member: CohortMember) -> Any:
                 number = member.row.get(name, math.nan)
                 return -math.inf if math.isnan(number) else number
 
@@ -183,28 +183,28 @@ class StudyPanel(Panel):
             "you."
         )
         raters = sorted(
-            {rater for m in members if m.digest for rater in m.digest.raters} - {CONSENSUS}
+            {rater for m in members if m.summary for rater in m.summary.raters} - {CONSENSUS}
         )
-        self.whose.clear()
-        self.whose.addItems(
+        self.reactions_by.clear()
+        self.reactions_by.addItems(
             list(
                 dict.fromkeys(
                     [
                         DETECTOR,
                         *[CONSENSUS] * (len(raters) > 1),
                         *raters,
-                        self.workspace.counting.whose,
+                        self.workspace.counting.reactions_by,
                     ]
                 )
             )
         )
-        self.whose.setCurrentText(self.workspace.counting.whose)
+        self.reactions_by.setCurrentText(self.workspace.counting.reactions_by)
 
     def _on_whose(self) -> None:
-        self.workspace.counting = Counting(self.whose.currentText())
+        self.workspace.counting = EndpointOptions(self.reactions_by.currentText())
         self._read()
 
-    def _open(self, member: Member) -> None:
+    def _open(self, member: CohortMember) -> None:
         def open_it() -> None:
             if (analysis := open_asking([member.path], self.workspace.store)) is not None:
                 self.workspace.show(analysis)
@@ -212,7 +212,7 @@ class StudyPanel(Panel):
 
         self.workspace.attempt(open_it)
 
-    def _open_member(self) -> Member | None:
+    def _open_member(self) -> CohortMember | None:
         analysis = self.workspace.analysis
         return next(
             (m for m in self.table.rows.items if analysis and m.path == analysis.path), None
@@ -274,7 +274,7 @@ class StudyPanel(Panel):
     def _start(self, arguments: list[str | Path], then_show: Path | None) -> None:
         self._then_show = then_show
         self.child.start(
-            [*arguments, *self._store(), f"--reactions-by={self.workspace.counting.whose}"]
+            [*arguments, *self._store(), f"--reactions-by={self.workspace.counting.reactions_by}"]
         )
         self.progress.setMaximum(0)
         self.progress.show()

@@ -7,16 +7,9 @@ from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QFileDialog, QInputDialog
 
 from napari_pupil.analysis import open_analysis
-from napari_pupil.analysis.correcting import DiscName
+from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.errors import PupilError
-from napari_pupil.gui.commands import Commands
-from napari_pupil.gui.controls import Panel, row, text
-from napari_pupil.gui.opening import open_asking
-from napari_pupil.gui.panels.exports import show_file
-from napari_pupil.gui.preferences import preferences
-from napari_pupil.reports.validation import VALIDATION_REPORT, write_validation
-from napari_pupil.study.cohort import Cohort
-from napari_pupil.study.sampling import (
+from napari_pupil.evaluation.sampling import (
     SAMPLE,
     SampledFrame,
     draw_frames,
@@ -24,6 +17,13 @@ from napari_pupil.study.sampling import (
     readings_of,
     store_reading,
 )
+from napari_pupil.gui.commands import Commands
+from napari_pupil.gui.controls import Panel, row, text
+from napari_pupil.gui.opening import open_asking
+from napari_pupil.gui.panels.exports import show_file
+from napari_pupil.gui.preferences import preferences
+from napari_pupil.reports.validation import VALIDATION_REPORT, write_validation
+from napari_pupil.study.cohort import Cohort
 
 
 class ValidatePanel(Panel):

@@ -6,11 +6,11 @@ from itertools import zip_longest
 import numpy as np
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.analysis.tables import verdict_names
+from napari_pupil.exams.tables import verdict_names
 from napari_pupil.gui.plot.items import Band
 from napari_pupil.gui.workspace import Stretch, Workspace
-from napari_pupil.reactions.trace import runs
 from napari_pupil.reports import colours
+from napari_pupil.signals import runs
 
 # Frames further apart than this have a gap between them.
 GAP_S = 1.0
@@ -48,7 +48,7 @@ def _detections(workspace: Workspace, analysis: Analysis, fade: float) -> list[B
             analysis, r, colours.DIRECTIONS[r.direction], colours.OPACITIES[r.strength] * fade
         )
         for r, verdict in zip(
-            reactions, verdict_names(reactions, analysis.work, workspace.rater), strict=True
+            reactions, verdict_names(reactions, analysis.edits, workspace.rater), strict=True
         )
     ]
 
@@ -57,7 +57,7 @@ def _lights(
     analysis: Analysis, opacity: float, lane: int = 0, labelled: bool = False
 ) -> list[Band]:
     """One that is stored can be selected, and so edited."""
-    stored: Sequence[Stretch | None] = analysis.work.marked("stimulus")
+    stored: Sequence[Stretch | None] = analysis.edits.marked("stimulus")
     return [
         Band(s.start_s, s.end_s, colours.SIDES[s.eye], opacity, interval, lane, s.eye * labelled)
         for s, interval in zip_longest(analysis.pupillometry.stimuli, stored)
@@ -111,9 +111,9 @@ def in_lanes(workspace: Workspace, analysis: Analysis) -> tuple[list[str], list[
                 bands += _over_frames(
                     analysis, track.curve.blink, colours.NEUTRAL, 1, lane("Blinks")
                 )
-        if analysis.work.corrections:
+        if analysis.edits.corrections:
             touched = np.zeros(len(analysis), bool)
-            touched[[frame for frame, _ in analysis.work.corrections]] = True
+            touched[[frame for frame, _ in analysis.edits.corrections]] = True
             bands += _over_frames(analysis, touched, colours.CORRECTED, 1, lane("Corrected"))
     # A trailing space keeps a rater's lane apart from one of the same name above.
     if workspace.task == "annotate" or workspace.blind:

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtGui import QColor
 
-from napari_pupil.analysis import annotating
-from napari_pupil.analysis.records import Interval
+from napari_pupil.analysis.edits import annotations
 from napari_pupil.gui.commands import Commands, Span
 from napari_pupil.gui.plot.bands import GAP_S, behind_curves, in_lanes
 from napari_pupil.gui.plot.items import Bands, Curve, TimeAxis, TimeView
 from napari_pupil.gui.plot.lines import WIDTHS, Line, lines_of
-from napari_pupil.reactions.trace import nearest
 from napari_pupil.reports import colours
+from napari_pupil.signals import nearest
+from napari_pupil.storage.records import Interval
 
 _LANE_PX, _AXIS_PX = 15, 68
 # With frames so few or so far apart, each is also drawn as a dot.
@@ -235,7 +235,7 @@ class Timeline(pg.GraphicsLayoutWidget):
             if interval.kind == "landmark":
                 first = last = self._wanted_frame
             workspace.attempt(
-                lambda: annotating.amend(
+                lambda: annotations.amend(
                     self._commands.analysis,
                     interval,
                     workspace.blind,

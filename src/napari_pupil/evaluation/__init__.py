@@ -1,0 +1,1 @@
+"""Compare the detector and the model with raters, and raters with each other."""

@@ -1,0 +1,101 @@
+"""A seeded random sample of a study's frames, for raters to measure blind."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.errors import PupilError
+from napari_pupil.formats.tables import read_sheet
+from napari_pupil.formats.writing import write_keeping
+from napari_pupil.storage.human_edits import Edit
+from napari_pupil.storage.records import BlindReading, Change
+from napari_pupil.study.cohort import Cohort
+
+SAMPLE = "validation_sample.csv"
+_COLUMNS = ("fingerprint", "frame", "eye_index", "seed")
+
+
+@dataclass(frozen=True)
+class SampledFrame:
+    path: Path
+    frame: int
+    eye: int
+
+
+def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
+    """Write a sample, spread evenly over the finished recordings. Gives its size.
+
+    A frame is drawn whether or not the model measured it, or the sample would flatter the model.
+    """
+    if path.exists():
+        raise PupilError(
+            f"{path}: a sample is drawn once, so that it cannot be chosen by its result"
+        )
+    finished = {
+        m.summary.fingerprint: m
+        for m in cohort.members
+        if m.summary and m.row["status"] == "finished"
+    }
+    if not finished:
+        raise PupilError(f"{path.parent}: no recording here has a finished analysis")
+    rng, rows = np.random.default_rng(seed), []
+    order = rng.permutation(sorted(finished)).tolist()
+    for place, fingerprint in enumerate(order[:count]):
+        member, share = finished[fingerprint], len(range(place, count, len(order)))
+        tables = [track.frame_table for track in open_analysis(member.path).tracks]
+        open_eyes = np.argwhere(
+            [~table["excluded"] & (table["status"] != "blink") for table in tables]
+        )
+        for eye, frame in rng.permutation(open_eyes)[:share].tolist():
+            # The letter keeps a spreadsheet from taking a fingerprint for a number.
+            rows.append((member.folder.as_posix(), f"x{fingerprint}", frame, eye, seed))
+    write_keeping(pd.DataFrame(rows, columns=["recording", *_COLUMNS]), path)
+    return len(rows)
+
+
+def read_sample(path: Path, cohort: Cohort) -> list[SampledFrame]:
+    sheet = read_sheet(path, {name: name for name in _COLUMNS}, [_COLUMNS[:3]])
+    members = {
+        f"x{member.summary.fingerprint}": member for member in cohort.members if member.summary
+    }
+    frames, eyes = (sheet.numbers(name, whole=True) for name in _COLUMNS[1:3])
+    sample = []
+    for row, fingerprint in enumerate(sheet.texts("fingerprint")):
+        if fingerprint.lower() not in members:
+            raise sheet.fault(
+                row, "the analysis that this frame is from is not in the study any more"
+            )
+        if not (0 <= frames[row] < 2**31 and eyes[row] in (0, 1)):
+            raise sheet.fault(row, "it names no frame and eye")
+        sample.append(
+            SampledFrame(members[fingerprint.lower()].path, int(frames[row]), int(eyes[row]))
+        )
+    return list(dict.fromkeys(sample))
+
+
+def readings_of(analysis: Analysis, item: SampledFrame) -> dict[str, BlindReading]:
+    """By rater."""
+    if item.frame >= len(analysis) or item.eye >= len(analysis.regions):
+        raise PupilError(
+            f"{analysis.name}: the sample names a frame or an eye that it does not have"
+        )
+    readings = sorted(analysis.edits.readings.values(), key=lambda reading: reading.made_at)
+    return {r.rater: r for r in readings if (r.frame, r.eye) == (item.frame, item.eye)}
+
+
+def store_reading(
+    analysis: Analysis,
+    item: SampledFrame,
+    rater: str,
+    pupil_px: float | None,
+    limbus_px: float | None,
+) -> None:
+    reading = BlindReading(
+        frame=item.frame, eye=item.eye, rater=rater, pupil_px=pupil_px, limbus_px=limbus_px
+    )
+    earlier = readings_of(analysis, item).get(rater)
+    changes = [Change(earlier, None)] * (earlier is not None) + [Change(None, reading)]
+    analysis.history.do(Edit("reading", item.frame, changes))

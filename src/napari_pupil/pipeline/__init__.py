@@ -1,0 +1,1 @@
+"""Plan and run a prediction over a video."""

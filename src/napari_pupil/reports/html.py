@@ -1,0 +1,90 @@
+"""Self-contained HTML pages. Templates escape all text, and a page may load nothing."""
+
+import base64
+import hashlib
+import io
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
+
+from napari_pupil.formats.writing import set_aside
+from napari_pupil.reports.figures import to_bytes
+from napari_pupil.saving import replacing
+
+_MARK = '<meta name="generator" content="napari-pupil'
+_UNITS = {
+    "_per_min": " (per min)",
+    "_mm_per_s": " (mm/s)",
+    "_px_per_s": " (px/s)",
+    "_mm": " (mm)",
+    "_px": " (px)",
+}
+_UNITS |= {"_s": " (s)", "_percent": " (%)", "_ratio": " (pupil / limbus)"}
+
+
+def heading(column: str) -> str:
+    """`largest_drop_mm` is "Largest drop (mm)"."""
+    ending = next((ending for ending in _UNITS if column.endswith(ending)), "")
+    words = column.removesuffix(ending).replace("_", " ")
+    for short in ("rapd", "t75", "icc"):
+        words = words.replace(short, short.upper())
+    return words[:1].upper() + words[1:].replace(" id", " ID") + _UNITS.get(ending, "")
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" * value
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.{3 if abs(value) < 1 else 2 if abs(value) < 100 else 1}f}"
+    return str(value)
+
+
+def embedded(picture: Figure | Image.Image) -> str:
+    """A data URL."""
+    if isinstance(picture, Figure):
+        kind, contents = "png", to_bytes(picture, "png")
+    else:
+        picture.save(buffer := io.BytesIO(), "JPEG", quality=85)
+        kind, contents = "jpeg", buffer.getvalue()
+    return f"data:image/{kind};base64,{base64.b64encode(contents).decode()}"
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("napari_pupil.reports")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters |= {"heading": heading, "shown": shown}
+    script = loader.get_source(templates, "sorting.js")[0]
+    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    templates.globals |= {
+        "script": script,
+        "script_hash": allowed,
+        "version": version("napari-pupil"),
+    }
+    return templates
+
+
+def page_state(path: Path) -> str | None:
+    """The state that one of our pages was written in; None for any other file."""
+    try:
+        with path.open(encoding="utf-8", errors="replace") as file:
+            _, found, rest = file.read(600).partition(_MARK)
+    except OSError:
+        return None
+    return rest.partition('"')[0].strip() if found else None
+
+
+def write_page(path: Path, template: str, state: str = "", **contents: Any) -> list[Path]:
+    """Gives the new path of a file in the way that is not a page of ours."""
+    with replacing(path) as partial:
+        page = _templates().get_template(template).render(state=state, **contents)
+        partial.write_text(page, encoding="utf-8", errors="replace", newline="\n")
+        return [set_aside(path)] if path.is_file() and page_state(path) is None else []

@@ -1,0 +1,1 @@
+"""The `.pupil` file: its schema, its records, where it is kept, and its backups."""

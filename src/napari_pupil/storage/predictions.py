@@ -1,0 +1,57 @@
+"""The model's output for every frame and eye: measures in memory, outlines on demand."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from napari_pupil.geometry import Eye
+from napari_pupil.storage.database import parsing
+from napari_pupil.storage.measures import ROW_LENGTH, ROW_TYPE, Chunk, unpack_rows
+from napari_pupil.storage.settings import Run
+from napari_pupil.storage.store import Store
+
+
+class Predictions:
+    def __init__(self, store: Store, frame_count: int, run: Run | None) -> None:
+        self._store = store
+        eyes = len(run.regions) if run else 1
+        self._rows = np.full((eyes, frame_count, ROW_LENGTH), np.nan, ROW_TYPE)
+        self._scenes = np.full((eyes, frame_count, 2), np.nan, ROW_TYPE)
+        self.unreadable = np.zeros(frame_count, bool)
+        self.chunks: set[int] = set()
+        self._chunk_of = np.full(frame_count, -1)
+        self._open: dict[int, Chunk | None] = {}
+
+    @property
+    def analysed(self) -> np.ndarray:
+        return self._chunk_of >= 0
+
+    def rows(self, eye: int) -> np.ndarray:
+        """A copy; all NaN for an eye that was not looked for."""
+        return self._rows[eye].copy() if eye < len(self._rows) else self._rows[0] * np.nan
+
+    def scenes(self, eye: int) -> np.ndarray:
+        return self._scenes[eye] if eye < len(self._rows) else self._scenes[0] * np.nan
+
+    def add(self, chunks: Iterable[Chunk]) -> None:
+        with parsing(self._store.path):
+            for chunk in chunks:
+                rows = unpack_rows(chunk.measures)
+                frames = slice(chunk.first_frame, chunk.first_frame + len(rows))
+                self._rows[chunk.eye, frames] = rows
+                if chunk.scene:
+                    self._scenes[chunk.eye, frames] = np.frombuffer(chunk.scene, ROW_TYPE).reshape(
+                        -1, 2
+                    )
+                self.unreadable[frames] = np.frombuffer(chunk.unreadable, np.uint8)
+                self._chunk_of[frames] = chunk.first_frame
+                self.chunks.add(chunk.first_frame)
+
+    def eye(self, frame: int, eye: int) -> Eye:
+        if eye >= len(self._rows) or np.isnan(self._rows[eye, frame, 0]):
+            return Eye()
+        first, chunk = int(self._chunk_of[frame]), self._open.get(eye)
+        if chunk is None or chunk.first_frame != first:
+            chunk = self._open[eye] = self._store.chunk(first, eye)
+        with parsing(self._store.path):
+            return Eye() if chunk is None else chunk.eye_at(frame)

@@ -1,0 +1,219 @@
+"""Human work. Each type is a table of the `.pupil` file, and its fields are the columns."""
+
+import io
+import uuid
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import ClassVar, Literal, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from napari_pupil.geometry import Disc, Eye
+from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
+from napari_pupil.storage.measures import (
+    relative_outline,
+    to_eye,
+    to_row,
+    unpack_outline,
+    unpack_rows,
+)
+
+CorrectionKind = Literal["corrected", "interpolated", "checked", "no_eye"]
+IntervalKind = Literal["reaction", "window", "excluded", "phase", "landmark", "stimulus", "blink"]
+INTERVAL_KINDS: tuple[IntervalKind, ...] = get_args(IntervalKind)
+Origin = Literal["blind", "unblinded", "detection", "imported", "protocol"]
+ORIGINS: tuple[Origin, ...] = get_args(Origin)
+CONSENSUS = "consensus"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True)
+class Correction:
+    """What a person says is in one frame. It lies over the prediction, and wins."""
+
+    TABLE: ClassVar = "corrections"
+
+    frame: int
+    eye: int
+    kind: CorrectionKind
+    rater: str
+    frame_width: int
+    """The frame's width at the time, which changes if the aspect ratio is overridden later."""
+    measures: bytes
+    pupil_outline: bytes
+    limbus_outline: bytes
+    mask_png: bytes | None
+    made_at: str = field(default_factory=now)
+
+    @classmethod
+    def of(
+        cls,
+        frame: int,
+        which: int,
+        kind: CorrectionKind,
+        rater: str,
+        frame_width: int,
+        eye: Eye,
+        painted: NDArray | None = None,
+    ) -> "Correction":
+        png = io.BytesIO()
+        if painted is not None:
+            Image.fromarray(painted).save(png, "PNG", compress_level=3)
+        pupil, limbus = (relative_outline(disc).tobytes() for disc in (eye.pupil, eye.limbus))
+        row = to_row(eye).tobytes()
+        return cls(
+            frame, which, kind, rater, frame_width, row, pupil, limbus, png.getvalue() or None
+        )
+
+    @property
+    def key(self) -> tuple[int, int]:
+        return self.frame, self.eye
+
+    def row(self, frame_width: int) -> NDArray:
+        if frame_width != self.frame_width:
+            return to_row(self.discs(frame_width))
+        return unpack_rows(self.measures)[0]
+
+    def discs(self, frame_width: int) -> Eye:
+        outlines = unpack_outline(self.pupil_outline), unpack_outline(self.limbus_outline)
+        eye = to_eye(unpack_rows(self.measures)[0], outlines)
+        if frame_width == self.frame_width:
+            return eye
+        stretch = (frame_width / self.frame_width, 1)
+        pupil, limbus = (
+            disc and Disc.from_outline((disc.outline + 0.5) * stretch - 0.5)
+            for disc in (eye.pupil, eye.limbus)
+        )
+        return Eye(pupil, limbus, eye.confidence)
+
+    def painted(self, shape: tuple[int, int]) -> NDArray[np.uint8] | None:
+        if self.mask_png is None:
+            return None
+        mask = Image.open(io.BytesIO(self.mask_png), formats=["PNG"])
+        return np.array(mask.resize(shape[::-1], Image.Resampling.NEAREST))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Interval:
+    """A stretch of frames that a person marked. Both frames are inside it."""
+
+    TABLE: ClassVar = "intervals"
+
+    id: str = field(default_factory=new_id)
+    kind: IntervalKind = "reaction"
+    start_frame: int
+    end_frame: int
+    rater: str
+    name: str = ""
+    """A phase's or landmark's name, why a stretch is excluded, or the eye that is lit."""
+    direction: str = ""
+    strength: str = ""
+    unclear: bool = False
+    note: str = ""
+    origin: Origin = "unblinded"
+    start_offset_s: float = 0.0
+    end_offset_s: float = 0.0
+    """How far a stimulus's own times are from those of its frames."""
+    made_at: str = field(default_factory=now)
+
+    def __post_init__(self) -> None:
+        if (
+            not 0 <= self.start_frame <= self.end_frame
+            or self.kind not in INTERVAL_KINDS
+            or self.direction not in ("", *DIRECTIONS)
+            or self.strength not in ("", *STRENGTHS)
+        ):
+            raise ValueError(f"not an interval: {self}")
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """A yes or no to a detection, or to a reaction on which two raters differ.
+
+    It is matched by its frames, so it still holds after detecting again.
+    """
+
+    TABLE: ClassVar = "verdicts"
+
+    id: str = field(default_factory=new_id)
+    subject: Literal["detection", "difference"] = "detection"
+    start_frame: int
+    end_frame: int
+    direction: str
+    accepted: bool
+    rater: str
+    interval_id: str = ""
+    """The annotation that accepting made."""
+    made_at: str = field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+@dataclass(frozen=True)
+class Review:
+    """A rater has watched the whole recording. With no annotations, that means none were found."""
+
+    TABLE: ClassVar = "reviews"
+
+    rater: str
+    made_at: str = field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return self.rater
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlindReading:
+    """A rater's own diameters for one frame, to validate the model. It changes no measurement."""
+
+    TABLE: ClassVar = "readings"
+
+    id: str = field(default_factory=new_id)
+    frame: int
+    eye: int
+    rater: str
+    pupil_px: float | None
+    limbus_px: float | None
+    """Both are None for a frame that the rater could not measure."""
+    made_at: str = field(default_factory=now)
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+
+Record = Correction | Interval | Verdict | Review | BlindReading
+RECORD_TYPES = (Correction, Interval, Verdict, Review, BlindReading)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One record added (no `before`), replaced, or removed (no `after`)."""
+
+    before: Record | None
+    after: Record | None
+
+    @property
+    def record(self) -> Record:
+        record = self.after or self.before
+        assert record is not None
+        return record
+
+    def reversed(self) -> "Change":
+        return Change(self.after, self.before)

@@ -1,0 +1,113 @@
+"""What a user has chosen for an analysis, and how its predictions were made."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, model_validator
+
+from napari_pupil.errors import PupilError
+from napari_pupil.geometry import Region
+from napari_pupil.reactions import DetectorSettings
+from napari_pupil.segmentation.model_file import Preset
+
+Side = Literal["unknown", "right", "left"]
+Regions = tuple[Region | None, ...]
+
+
+class VideoOptions(BaseModel, frozen=True, allow_inf_nan=False):
+    """The options of `open_video`."""
+
+    fps: float | None = None
+    numbered: bool = False
+    aspect_ratio: float | None = None
+    paired: bool = False
+
+
+def parse_aspect_ratio(text: str) -> float:
+    """From "16:9", "16/9" or "1.78"."""
+    width, _, height = text.replace(",", ".").replace("/", ":").partition(":")
+    try:
+        return float(width) / float(height or 1)
+    except (ValueError, ZeroDivisionError):
+        raise PupilError(f"aspect ratio {text}: give width:height, such as 4:3") from None
+
+
+class Scale(BaseModel, frozen=True, allow_inf_nan=False):
+    """Millimetres, from the size of a pixel or from the limbus (white-to-white) diameter."""
+
+    source: Literal["scale", "ruler", "limbus", "assumed limbus"]
+    mm: float = Field(gt=0)
+    """Of a pixel, or of the limbus."""
+
+    @model_validator(mode="after")
+    def _is_an_eye(self) -> "Scale":
+        if self.by_limbus and not 5 <= self.mm <= 20:
+            raise ValueError(f"a limbus is 5 to 20 mm across, not {self.mm:g}")
+        return self
+
+    @property
+    def by_limbus(self) -> bool:
+        return self.source.endswith("limbus")
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.mm:.4g} {'mm' if self.by_limbus else 'mm/px'}"
+
+
+class Run(BaseModel, frozen=True, allow_inf_nan=False):
+    """What made the stored predictions."""
+
+    model: str
+    model_sha256: str
+    preset: Preset = "surgery"
+    regions: Regions = Field(min_length=1, max_length=2)
+    """Where each eye was looked for, from the picture's left."""
+    eye_px: float | None = None
+    """In infrared: about how wide the limbus is."""
+    chunk_frames: int
+    software_version: str
+    asked: tuple[Preset | None, int | None, Regions] | None = None
+    """The settings that the preset and regions follow from."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: Any) -> Any:
+        is_old = isinstance(stored, dict) and "region" in stored
+        return stored | {"regions": (stored["region"],)} if is_old else stored
+
+    def continues(self, other: "Run | None") -> bool:
+        """Whether the two give the same predictions, so that one may resume the other."""
+        incidental = {"model", "software_version", "asked"}
+        return other is not None and (
+            self.model_dump(exclude=incidental) == other.model_dump(exclude=incidental)
+        )
+
+
+class Settings(BaseModel, frozen=True, allow_inf_nan=False):
+    reading: VideoOptions = VideoOptions()
+    detector: DetectorSettings = DetectorSettings()
+    preset: Preset | None = None
+    """None tells it from the pictures; so for `eyes`."""
+    eyes: Literal[1, 2] | None = None
+    regions: Regions = Field(default=(None,), min_length=1, max_length=2)
+    """Where the user said to look, for each eye."""
+    side: Side = "unknown"
+    """Which eye it is, if there is one."""
+    mirrored: bool = False
+    """Of two eyes, the patient's right one is on the picture's right."""
+    scale: Scale | None = None
+    find_light: bool = True
+    """Take the stimuli from the picture's brightness, while none are stored."""
+    study: dict[str, str] = {}
+    """The recording's row of the study sheet: `study_id`, `group` and any other columns."""
+    blackouts: tuple[Region, ...] = ()
+    """Parts of the frame that are black in every exported picture."""
+    run: Run | None = None
+
+    def eye_names(self, eyes: int) -> tuple[str, ...]:
+        """From the picture's left."""
+        if eyes == 1:
+            return (self.side,)
+        return ("left", "right") if self.mirrored else ("right", "left")
+
+    @property
+    def asked(self) -> tuple[Preset | None, int | None, Regions]:
+        return self.preset, self.eyes, self.regions

@@ -1,0 +1,114 @@
+"""Draft a study sheet from a folder, and suggest which files are one recording."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import av
+import pandas as pd
+from natsort import natsorted
+
+from napari_pupil.errors import PupilError
+from napari_pupil.formats.writing import write_keeping
+from napari_pupil.study.files import find_videos
+
+_SIDE = re.compile(r"(?<![a-z])(right|left|od|os|r|l|eye0|eye1)(?![a-z])", re.IGNORECASE)
+_RIGHT = ("right", "od", "r", "eye0")
+_NUMBER = re.compile(r"\d+(?=\D*$)")
+# Names that say a number is a part: `op_part2`, or a DVD recorder's `VTS_01_2`.
+_PART = re.compile(r"((?<![a-z])(part|pt|teil|seg|segment|chapter)[\W_]*|vts_\d+_)$", re.IGNORECASE)
+# A recorder that splits a file goes on within this time.
+_FOLLOWS_S = 10
+
+
+@dataclass(frozen=True)
+class Group:
+    paths: tuple[Path, ...]
+    paired: bool
+    reason: str
+
+
+def suggest_groups(videos: Sequence[Path]) -> list[Group]:
+    sides, series = defaultdict(list), defaultdict(list)
+    for video in natsorted(videos):
+        sides[video.parent, _SIDE.sub("\0", video.name).casefold()].append(video)
+    groups = []
+    for pair in sides.values():
+        is_right = [any(s.casefold() in _RIGHT for s in _SIDE.findall(path.name)) for path in pair]
+        if sorted(is_right) == [False, True]:
+            ordered = pair if is_right[0] else pair[::-1]
+            groups.append(Group(tuple(ordered), True, "they are named for the two eyes"))
+    paired = {path for group in groups for path in group.paths}
+    for video in natsorted(set(videos) - paired):
+        if _NUMBER.search(video.stem):
+            series[video.parent, _NUMBER.sub("\0", video.stem), video.suffix].append(video)
+    for files in series.values():
+        current, reason = files[:1], ""
+        for one, other in pairwise([*files, None]):
+            why = _continues(one, other) if one and other else ""
+            if not why and len(current) > 1:
+                groups.append(Group(tuple(current), False, reason))
+            if other is not None:
+                current, reason = [*current, other] if why else [other], why
+    return groups
+
+
+def _continues(one: Path, other: Path) -> str:
+    """Why `other` looks like the next part of `one`; empty if it does not."""
+    number = _NUMBER.search(other.stem)
+    if number and _PART.search(other.stem[: number.start()]):
+        return "they are named as parts"
+    with (
+        suppress(av.FFmpegError, OSError),
+        other.open("rb") as file,
+        av.open(file, "r") as container,
+    ):
+        seconds = (container.duration or 0) / av.time_base
+        pause = other.stat().st_mtime - seconds - one.stat().st_mtime
+        if seconds > 2 * _FOLLOWS_S and abs(pause) <= _FOLLOWS_S:
+            return "each was started when the one before ended"
+    return ""
+
+
+def draft_sheet(folder: Path, out: Path, accept: bool = False) -> list[Group]:
+    """Write a row for each video; with `accept`, one for each suggested group. Gives the groups."""
+    if out.exists():
+        raise PupilError(f"{out}: exists, and is kept; name another file")
+    videos = natsorted(find_videos([folder]))
+    groups = suggest_groups(videos)
+    group_of = {path: group for group in groups for path in group.paths}
+
+    def names(paths: Sequence[Path]) -> str:
+        inside = out.absolute().parent
+        base = (
+            inside
+            if all(p.is_relative_to(inside) for p in paths)
+            else Path(os.path.abspath(folder))
+        )
+        return " | ".join(path.relative_to(base).as_posix() for path in paths)
+
+    rows: list[dict[str, str]] = []
+    for video in videos:
+        group = group_of.get(video)
+        joined = group if accept else None
+        if joined and video != joined.paths[0]:
+            continue
+        suggestion = ""
+        if group and not accept:
+            paired = ", with paired yes" * group.paired
+            suggestion = f"One row{paired}, since {group.reason}: {names(group.paths)}"
+        rows.append(
+            {
+                "files": names(joined.paths if joined else [video]),
+                "study_id": f"S{len(rows) + 1:03}",
+            }
+            | dict.fromkeys(("eye", "group", "limbus_mm"), "")
+            | {"paired": "yes" if joined and joined.paired else "", "suggestion": suggestion}
+        )
+    write_keeping(pd.DataFrame(rows), out)
+    return groups

@@ -1,0 +1,146 @@
+"""An operation's endpoints, on predictions whose sizes are set by the test."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.edits import annotations
+from napari_pupil.exams.endpoints import EndpointOptions, Operation
+from napari_pupil.geometry import Disc, Ellipse, Eye
+from napari_pupil.storage.measures import Chunk
+from napari_pupil.storage.recording import Recording, VideoFile
+from napari_pupil.storage.settings import Run, Scale, Settings
+from napari_pupil.storage.store import Store
+from napari_pupil.study.cache import read_recording_summary
+from napari_pupil.study.discovery import find_cohort
+
+TIMES = np.arange(1000) / 10
+# 8 mm; from 30 s to 31 s down to 5 mm; from 60 s to 61 s up to 7 mm.
+SIZES = np.interp(TIMES, [30, 31, 60, 61], [8, 5, 5, 7])
+
+
+def operation(path, sizes=SIZES, scale="limbus"):
+    """A limbus of 12 mm, under a microscope that zooms in all the time."""
+    file = VideoFile("op.mp4", "/op.mp4", path.name, 480, 640, 0, TIMES.tobytes())
+    settings = Settings(scale=scale and Scale(source=scale, mm=12))
+    analysis = Analysis(Store(path), Recording((file,)), settings)
+    run = Run(
+        model="default", model_sha256="0", regions=(None,), chunk_frames=1000, software_version=""
+    )
+    analysis.start_run(run)
+    eyes = [
+        Eye(*(Disc.from_ellipse(Ellipse(320, 240, mm * px, mm * px, 0)) for mm in (size, 12)), 1)
+        if size > 0
+        else Eye()
+        for size, px in zip(sizes, np.linspace(20, 30, 1000), strict=True)
+    ]
+    analysis.store.add_chunks(run, [Chunk.pack(0, 0, eyes, [False] * 1000)])
+    analysis.refresh()
+    return analysis
+
+
+def endpoints(analysis, whose="detector"):
+    return Operation(analysis, EndpointOptions(whose)).whole()
+
+
+def test_each_endpoint_is_the_drawn_one_despite_zoom_and_bad_frames(tmp_path):
+    sizes = SIZES.copy()
+    sizes[[0, 200, 450, 454, 999]] = 1
+    analysis = operation(tmp_path / "op.pupil", sizes)
+    annotations.annotate(analysis, 500, 500, "A", kind="landmark", name="End of phaco")
+    row = endpoints(analysis)
+    expected = {
+        "start_mm": 8,
+        "smallest_mm": 5,
+        "final_mm": 7,
+        "largest_drop_mm": 3,
+        "at_end_of_phaco_mm": 5,
+    }
+    expected |= {
+        "mean_change_mm": SIZES.mean() - 8,
+        "smallest_ratio": 5 / 12,
+        "strongest_size": 0.25,
+    }
+    expected |= {
+        "measured_share": 1,
+        "reactions": 2,
+        "reactions_strong": 2,
+        "reactions_per_min": 1.2,
+    }
+    assert {name: row[name] for name in expected} == pytest.approx(expected, abs=0.012)
+    assert row["time_under_threshold_s"] == pytest.approx(60.5 - 30.67, abs=0.2)
+    assert (row["reason"], row["strongest_direction"]) == ("", "constriction")
+
+
+def test_only_the_window_less_its_exclusions_counts_also_for_a_phase(tmp_path):
+    analysis = operation(tmp_path / "op.pupil")
+    annotations.annotate(analysis, 350, 899, "A", kind="window")
+    annotations.annotate(analysis, 400, 499, "A", kind="excluded")
+    for first, last, name in ((0, 549, "Phaco"), (550, 899, "lens"), (900, 999, "closing")):
+        annotations.annotate(analysis, first, last, "A", kind="phase", name=name)
+    row = endpoints(analysis)
+    assert [
+        row[n] for n in ("included_s", "start_mm", "largest_drop_mm", "reactions")
+    ] == pytest.approx([45, 5, 0, 1], abs=0.01)
+    phases = pd.DataFrame(Operation(analysis, EndpointOptions()).phases()).set_index("phase")
+    assert phases["time_under_threshold_s"].tolist() == pytest.approx(
+        [10, 5.5, np.nan], abs=0.2, nan_ok=True
+    )
+    assert phases["reactions"].tolist() == pytest.approx([0, 1, np.nan], nan_ok=True)
+
+
+def test_too_little_data_leaves_an_endpoint_empty_with_the_reason(tmp_path):
+    analysis = operation(tmp_path / "op.pupil", np.where(TIMES < 65, 0, SIZES))
+    annotations.annotate(analysis, 0, 999, "A", kind="window")
+    row = endpoints(analysis)
+    assert np.isnan([row[n] for n in ("start_mm", "smallest_mm", "time_under_threshold_s")]).all()
+    assert row["final_mm"] == pytest.approx(7, abs=0.01)
+    assert "under half of the frames" in row["reason"]
+    assert "start: not measured within 10 s" in row["reason"]
+
+
+def test_millimetres_need_a_limbus_and_an_assumed_one_is_called_so(tmp_path):
+    without = read_recording_summary(
+        operation(tmp_path / "a.pupil", scale=None).path, EndpointOptions()
+    ).row
+    assert np.isnan(without["smallest_mm"])
+    assert without["reason"] == "mm: no limbus diameter is given"
+    assumed = read_recording_summary(
+        operation(tmp_path / "b.pupil", scale="assumed limbus").path, EndpointOptions()
+    ).row
+    assert assumed["calibration"] == "assumed limbus 12 mm"
+    assert np.isnan(assumed["limbus_mm"])
+
+
+def test_a_rater_who_has_not_looked_has_no_count_and_one_who_found_nothing_has_zero(tmp_path):
+    analysis = operation(tmp_path / "op.pupil")
+    annotations.annotate(analysis, 300, 310, "Ann")
+    annotations.set_reviewed(analysis, "Bo")
+    counts = [endpoints(analysis, whose)["reactions"] for whose in ("ann", "Bo", "Cy", "consensus")]
+    assert counts == pytest.approx([1, 0, np.nan, np.nan], nan_ok=True)
+    assert endpoints(analysis, "Cy")["reason"] == "reactions: no annotations by Cy"
+
+
+def test_a_cohort_follows_every_edit_and_keeps_another_studys_table(tmp_path):
+    first, _ = (operation(tmp_path / "study" / f"{name}.pupil") for name in "ab")
+    (tmp_path / "study" / "c.pupil").write_text("damaged")
+    (tmp_path / "study" / "d.mp4").write_text("waiting")
+
+    def table(*paths):
+        kept = find_cohort(paths, EndpointOptions()).write(tmp_path / "out")
+        return pd.read_csv(tmp_path / "out" / "cohort.csv", dtype=str), kept
+
+    rows, _ = table(tmp_path / "study")
+    assert rows["status"].tolist() == ["finished", "finished", "failed", "not analysed"]
+    annotations.annotate(first, 0, 499, "A", kind="excluded")
+    rows, kept = table(tmp_path / "out")
+    assert (rows["reactions"][:2].tolist(), kept) == (["1", "2"], [])
+    assert pd.read_csv(tmp_path / "out" / "cohort_reactions.csv")["recording"].tolist() == [
+        "a",
+        "b",
+        "b",
+    ]
+    assert Path(tmp_path / "out" / "cohort.kept-1.csv") in table(first.path)[1]
