@@ -13,8 +13,8 @@ from benchmarks.staging import analyse_afresh
 from napari_pupil.analysis.summary import headline
 from napari_pupil.geometry import Disc, Ellipse, Eye, dice
 from napari_pupil.segmentation import load_model, make_segmenter
-from napari_pupil.simulate.infrared import Placing, draw_eyeball, random_infrared_look
-from napari_pupil.simulate.lids import add_lids
+from napari_pupil.simulate.infrared.eye import Placing, draw_eyeball, random_infrared_look
+from napari_pupil.simulate.infrared.lids import add_lids
 from napari_pupil.simulate.texture import to_bytes
 from napari_pupil.video import list_images, read_image
 

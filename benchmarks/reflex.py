@@ -7,7 +7,7 @@ import pandas as pd
 
 from benchmarks.staging import analyse_afresh
 from napari_pupil.reflex import Curve, Stimulus, measure_reflexes
-from napari_pupil.simulate.swinging import SwingingTest, film_eyes
+from napari_pupil.simulate.infrared.swinging_light import SwingingTest, film_eyes
 from napari_pupil.video.writer import write_video
 
 PATIENTS = {

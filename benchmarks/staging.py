@@ -10,10 +10,10 @@ from PIL import Image
 
 from napari_pupil import analyze
 from napari_pupil.segmentation import load_model
-from napari_pupil.simulate import script
-from napari_pupil.simulate.eye import Look, draw_eye
-from napari_pupil.simulate.film import film
-from napari_pupil.simulate.picture import DIRECTIONS, picture_from_labels
+from napari_pupil.simulate.surgery import script
+from napari_pupil.simulate.surgery.eye import Look, draw_eye
+from napari_pupil.simulate.surgery.film import film
+from napari_pupil.simulate.surgery.picture import DIRECTIONS, picture_from_labels
 from napari_pupil.video import read_image
 from napari_pupil.video.writer import write_video
 

@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks.speed import measure
 from napari_pupil import analyze
 from napari_pupil.exams.endpoints import EndpointOptions
-from napari_pupil.simulate import script
-from napari_pupil.simulate.eye import Look, draw_eye
-from napari_pupil.simulate.film import film
+from napari_pupil.simulate.surgery import script
+from napari_pupil.simulate.surgery.eye import Look, draw_eye
+from napari_pupil.simulate.surgery.film import film
 from napari_pupil.study.cache import read_recording_summary
 from napari_pupil.video.writer import write_video
 

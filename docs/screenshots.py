@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QApplication
 from napari_pupil import analyze
 from napari_pupil.analysis.edits.annotations import annotate, set_reviewed
 from napari_pupil.gui.preferences import prefer
-from napari_pupil.simulate.sample import draw_sample
+from napari_pupil.simulate.samples import draw_sample
 from tests.drawn import namesake
 from tests.gui.user import User, wait
 

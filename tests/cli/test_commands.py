@@ -12,7 +12,7 @@ from PIL import Image
 
 from napari_pupil import open_analysis
 from napari_pupil.analysis.edits import annotations, corrections
-from napari_pupil.simulate import sample
+from napari_pupil.simulate import samples
 from tests import drawn
 
 TABLES = {"measurements.csv", "reactions.csv", "annotations.csv", "endpoints.csv", "summary.json"}
@@ -197,8 +197,8 @@ def test_the_demo_runs_from_a_wheel_and_finds_the_drawn_reactions(tmp_path, monk
     )
     found = pd.read_csv(tmp_path / "pupil_results" / "sample_surgery" / "reactions.csv")
     assert found["start_s"].tolist() == pytest.approx(
-        [r.start_s for r in sample.REACTIONS], abs=0.25
+        [r.start_s for r in samples.REACTIONS], abs=0.25
     )
     assert found["size"].tolist() == pytest.approx(
-        [abs(r.change) for r in sample.REACTIONS], abs=0.012
+        [abs(r.change) for r in samples.REACTIONS], abs=0.012
     )

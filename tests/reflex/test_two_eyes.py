@@ -8,7 +8,7 @@ import pytest
 from napari_pupil.reflex import Curve, Stimulus, measure_reflexes
 from napari_pupil.reflex.comparison import compare_pupils, score_rapd
 from napari_pupil.reflex.light import find_light
-from napari_pupil.simulate.swinging import SwingingTest
+from napari_pupil.simulate.infrared.swinging_light import SwingingTest
 
 EYES = ("right", "left")
 

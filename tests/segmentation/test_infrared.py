@@ -9,8 +9,8 @@ from napari_pupil.geometry import Disc, Ellipse, Eye
 from napari_pupil.segmentation import load_model, make_segmenter
 from napari_pupil.segmentation.preset_detection import guess_preset
 from napari_pupil.segmentation.snapping import snap_infrared
-from napari_pupil.simulate.infrared import InfraredLook, Placing, draw_eyeball
-from napari_pupil.simulate.lids import add_lids
+from napari_pupil.simulate.infrared.eye import InfraredLook, Placing, draw_eyeball
+from napari_pupil.simulate.infrared.lids import add_lids
 from napari_pupil.simulate.texture import to_bytes
 from tests import drawn
 

@@ -6,8 +6,8 @@ from benchmarks import accuracy
 from benchmarks.staging import whole_eyes
 from napari_pupil import PupilError
 from napari_pupil.segmentation import load_model, make_segmenter
-from napari_pupil.simulate.eye import Look, draw_eye
-from napari_pupil.simulate.film import with_pupil
+from napari_pupil.simulate.surgery.eye import Look, draw_eye
+from napari_pupil.simulate.surgery.film import with_pupil
 
 
 @pytest.fixture(scope="module")

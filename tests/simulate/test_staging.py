@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from napari_pupil.geometry import Disc, Ellipse, Eye
-from napari_pupil.simulate.film import with_pupil
-from napari_pupil.simulate.picture import picture_from_labels
-from napari_pupil.simulate.script import random_reactions
+from napari_pupil.simulate.surgery.film import with_pupil
+from napari_pupil.simulate.surgery.picture import picture_from_labels
+from napari_pupil.simulate.surgery.script import random_reactions
 
 
 def flat_eye(y):

@@ -44,7 +44,7 @@ def load_sample(preset: str = "surgery") -> "list[LayerData]":
     from napari.utils import progress
 
     from napari_pupil.pipeline.run import analyze
-    from napari_pupil.simulate.sample import SAMPLES, draw_sample
+    from napari_pupil.simulate.samples import SAMPLES, draw_sample
     from napari_pupil.storage.location import data_folder
 
     count = SAMPLES[preset].count

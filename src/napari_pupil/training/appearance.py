@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter
 
-from napari_pupil.simulate.eye import IRISES, PUPILS, SCLERAS, Colour, pick_colour
+from napari_pupil.simulate.surgery.eye import IRISES, PUPILS, SCLERAS, Colour, pick_colour
+from napari_pupil.simulate.surgery.instruments import STEEL, add_glint, add_instrument, spotlight
 from napari_pupil.simulate.texture import blend, noise, soft_step, to_bytes
-from napari_pupil.simulate.theatre import STEEL, add_glint, add_instrument, spotlight
 
 _INSTRUMENTS: list[Colour] = [STEEL] * 4 + [(0.15, 0.14, 0.13), (0.8, 0.8, 0.75), (0.2, 0.5, 0.7)]
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 from scipy import ndimage
 
-from napari_pupil.simulate.infrared import InfraredLook, Placing, add_spot, random_infrared_look
-from napari_pupil.simulate.lids import add_glasses, add_lids
+from napari_pupil.simulate.infrared.eye import InfraredLook, Placing, add_spot, random_infrared_look
+from napari_pupil.simulate.infrared.lids import add_glasses, add_lids
 from napari_pupil.simulate.texture import clouds, noise, soft_step, to_bytes
 
 

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from napari_pupil.geometry import Ellipse
 from napari_pupil.segmentation.model_file import ModelCard
 from napari_pupil.segmentation.views import PUPIL_SHARE, level
-from napari_pupil.simulate.infrared import (
+from napari_pupil.simulate.infrared.eye import (
     Placing,
     draw_eyeball,
     iris_middle,
     random_infrared_look,
 )
-from napari_pupil.simulate.lids import add_lids
+from napari_pupil.simulate.infrared.lids import add_lids
 from napari_pupil.training.example import ABSENT, PRESENT, UNKNOWN, Example, make_example
 from napari_pupil.training.infrared_appearance import (
     add_moving_lids,

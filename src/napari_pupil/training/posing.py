@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
-from napari_pupil.simulate.picture import DIRECTIONS, EyePicture, warp_iris
+from napari_pupil.simulate.surgery.picture import DIRECTIONS, EyePicture, warp_iris
 from napari_pupil.training.sources import shrink
 
 

@@ -10,8 +10,8 @@ from PIL import Image
 
 from napari_pupil.formats.datasets import LabelledFrame
 from napari_pupil.geometry import Ellipse
-from napari_pupil.simulate.eye import draw_eye, random_look
-from napari_pupil.simulate.picture import DIRECTIONS, EyePicture, picture_from_labels
+from napari_pupil.simulate.surgery.eye import draw_eye, random_look
+from napari_pupil.simulate.surgery.picture import DIRECTIONS, EyePicture, picture_from_labels
 from napari_pupil.training.uncovering import picture_between_lids
 from napari_pupil.video import read_image
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.segmentation.model_file import ModelCard
-from napari_pupil.simulate.decoys import DECOYS, add_decoy
+from napari_pupil.simulate.surgery.decoys import DECOYS, add_decoy
 from napari_pupil.simulate.texture import blend, clouds, soft_step, to_bytes
 from napari_pupil.training.appearance import add_clutter, recolour, record, relight
 from napari_pupil.training.example import ABSENT, PRESENT, Example, make_example

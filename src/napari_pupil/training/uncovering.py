@@ -6,7 +6,7 @@ from scipy import ndimage
 from scipy.optimize import least_squares
 
 from napari_pupil.geometry import Ellipse, fit_ellipse, trace_mask
-from napari_pupil.simulate.picture import DIRECTIONS, EyePicture
+from napari_pupil.simulate.surgery.picture import DIRECTIONS, EyePicture
 
 # Stands in for an iris that is not labelled.
 _TYPICAL_RATIO = 0.36

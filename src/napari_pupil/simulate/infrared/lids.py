@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from napari_pupil.simulate.infrared import InfraredLook, Placing, add_spot
+from napari_pupil.simulate.infrared.eye import InfraredLook, Placing, add_spot
 from napari_pupil.simulate.texture import soft_step
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.simulate.eye import Colour
+from napari_pupil.simulate.surgery.eye import Colour
 from napari_pupil.simulate.texture import blend, soft_step
 
 STEEL: Colour = (0.50, 0.49, 0.46)

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 from scipy import ndimage
 
-from napari_pupil.simulate.decoys import Decoy, add_decoy
-from napari_pupil.simulate.picture import EyePicture, warp_iris
-from napari_pupil.simulate.script import Script
+from napari_pupil.simulate.surgery.decoys import Decoy, add_decoy
+from napari_pupil.simulate.surgery.instruments import add_glint, add_instrument, spotlight
+from napari_pupil.simulate.surgery.picture import EyePicture, warp_iris
+from napari_pupil.simulate.surgery.script import Script
 from napari_pupil.simulate.texture import Shape, to_bytes
-from napari_pupil.simulate.theatre import add_glint, add_instrument, spotlight
 
 
 def with_pupil(eye: EyePicture, ratio: float, decoy: Decoy | None = None) -> NDArray[np.uint8]:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_pupil.geometry import Ellipse
-from napari_pupil.simulate.picture import DIRECTIONS, RAYS, EyePicture, polar, radius_along
+from napari_pupil.simulate.surgery.picture import DIRECTIONS, RAYS, EyePicture, polar, radius_along
 from napari_pupil.simulate.texture import (
     Shape,
     blend,

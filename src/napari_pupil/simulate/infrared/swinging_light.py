@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.simulate.infrared import InfraredLook, Placing, draw_eyeball
-from napari_pupil.simulate.lids import add_lids
+from napari_pupil.simulate.infrared.eye import InfraredLook, Placing, draw_eyeball
+from napari_pupil.simulate.infrared.lids import add_lids
 from napari_pupil.simulate.texture import Shape, soft_step, to_bytes
 
 LATENCY_S = 0.22
