@@ -57,8 +57,9 @@ def write(
     muxer = MUXERS.get(path.suffix.lower())
     with av.open(f"file:{path}", "w", muxer, container_options=muxer_options) as container:
         stream = container.add_stream(codec, FPS, dict(options))
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pix_fmt
-        stream.codec_context.thread_count = 1
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = frames[0].width, frames[0].height, pix_fmt
+        encoder.thread_count = 1
         if prepare:
             prepare(stream)
         if sound_s:

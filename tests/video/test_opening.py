@@ -91,9 +91,13 @@ def test_an_awkward_relative_path_survives_a_change_of_directory(tmp_path, monke
         assert number_in(video[30]) == 30
 
 
-def test_a_title_in_a_legacy_encoding_does_no_harm(tmp_path):
-    path = write(tmp_path / "a.avi", prepare=lambda s: s.container.metadata.update(title="Muller"))
-    overwrite(path, path.read_bytes().index(b"Muller"), "Müller".encode("cp1252"))
+@pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.mp4"])
+def test_a_title_in_a_legacy_encoding_does_no_harm(tmp_path, name):
+    def add_titles(stream):
+        stream.container.metadata["title"] = stream.metadata["title"] = "Muller"
+
+    path = write(tmp_path / name, prepare=add_titles)
+    path.write_bytes(path.read_bytes().replace(b"Muller", "Müller".encode("cp1252")))
     assert len(open_video(path)) == 60
 
 

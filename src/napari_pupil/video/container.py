@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -22,12 +23,16 @@ _OPTIONS = {
 # Formats with no index, whose clock may restart anywhere.
 STREAMED = ("mpeg", "mpegts", "mpegvideo")
 _MAX_READ_ERRORS = 100
+# Tags may be in any encoding. PyAV 19 allows for that, and PyAV 18 must be told to.
+_TAG_DECODING: dict[str, Any] = (
+    {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+)
 
 
 def open_container(path: Path) -> InputContainer:
     """Open a local file, or raise `PupilError` with the reason it is no video."""
     try:
-        return av.open(f"file:{path}", container_options=_OPTIONS, metadata_errors="replace")
+        return av.open(f"file:{path}", container_options=_OPTIONS, **_TAG_DECODING)
     except av.FFmpegError as error:
         readable_size(path)
         raise PupilError(f"{path.name}: {_why_not_a_video(path)}") from error
@@ -56,7 +61,7 @@ def video_stream(container: InputContainer, path: Path) -> VideoStream:
     streams = [stream for stream in streams if stream.codec_context is not None]
     if not streams:
         raise PupilError(f"{path.name}: the video's codec is not supported")
-    return max(streams, key=lambda stream: stream.width * stream.height)
+    return max(streams, key=lambda s: s.codec_context.width * s.codec_context.height)
 
 
 def demux(container: InputContainer) -> Iterator[av.Packet]:

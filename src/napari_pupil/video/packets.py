@@ -74,7 +74,7 @@ def list_packets(path: Path) -> Packets:
         stream, format = video_stream(container, path), format_of(container)
         stream.codec_context.thread_count = 1
         listed = len(stream.index_entries) if format in ("mov", "avi") else 0
-        check_size(path, stream.height, stream.width)
+        check_size(path, stream.codec_context.height, stream.codec_context.width)
         check_frames(path, listed)
         starts_on_key = stream.index_entries[0].is_keyframe if listed else format == "matroska"
         avi_index = _avi_index(stream) if format == "avi" else {}

@@ -29,7 +29,7 @@ def write_video(path: Path, frames: Iterable[NDArray], timing: int | NDArray, **
             stream.codec_context.time_base = _TICK
         for number, picture in enumerate(frames):
             if number == 0:
-                stream.height, stream.width = picture.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             if not isinstance(timing, int):
                 frame.pts, frame.time_base = round(timing[number] / _TICK), _TICK
