@@ -10,6 +10,7 @@ from typer import Argument, Option
 from napari_pupil.cli import options
 from napari_pupil.cli.terminal import progress_bar
 from napari_pupil.errors import PupilError
+from napari_pupil.training.requirements import why_training_is_unavailable
 
 
 def train(
@@ -50,6 +51,8 @@ def train(
     as_json: options.Events = False,
 ) -> None:
     """Train or fine-tune a model. Run it again to go on from its checkpoint."""
+    if reason := why_training_is_unavailable():
+        raise PupilError(reason)
     from napari_pupil.segmentation import parse_preset
     from napari_pupil.training import run
     from napari_pupil.training.recipes import RECIPES
