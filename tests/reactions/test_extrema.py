@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from napari_pupil.reactions import CONFIGURATIONS, DetectorSettings, Trace, detect
-from napari_pupil.reactions.extrema import fill_gaps, low_pass
+from napari_pupil.reactions.detectors.extrema import fill_gaps, low_pass
 from tests.drawn import trace, trace_table
 
 EXTREMA = DetectorSettings(detector="extrema")

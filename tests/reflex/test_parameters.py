@@ -6,10 +6,9 @@ from hypothesis import strategies as st
 
 from benchmarks.reflex import against_neuroptics
 from napari_pupil import PupilError
-from napari_pupil.reactions import DetectorSettings
+from napari_pupil.reactions import DetectorSettings, Trace, detect
 from napari_pupil.reflex import Curve, Protocol, Stimulus, measure_reflexes, reflex_table
 from napari_pupil.reflex.blinks import find_blinks, find_spikes
-from napari_pupil.reflex.constrictions import find_constrictions
 from napari_pupil.reflex.parameters import VALUES
 
 LIGHT = Stimulus(2, 3, "right")
@@ -78,7 +77,8 @@ def test_a_blink_that_a_device_did_not_flag_is_no_constriction(dip):
     table = drawn_reflex().drop(columns="status").assign(size=6.0)
     table.loc[table["time_s"].between(2.4, 2.6), "size"] = dip
     assert measured(table)["reason"] == "a blink during the constriction"
-    assert not find_constrictions(Curve.from_table(table, "size"), 12, DetectorSettings())
+    trace = Trace.from_arrays(table["time_s"], table["size"], 12)
+    assert not detect(trace, DetectorSettings(), "light_reflex").reactions
 
 
 def test_a_trial_ends_at_the_next_light_and_a_widening_keeps_its_sign():

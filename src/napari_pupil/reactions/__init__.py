@@ -1,22 +1,30 @@
-"""From measurements over time to pupil reactions."""
+"""Detect pupil reactions in the measurements of one eye, and score the detections."""
 
-from napari_pupil.reactions.extrema import detect_extrema
-from napari_pupil.reactions.reaction import Detection, Reaction, reaction_table
-from napari_pupil.reactions.settings import CONFIGURATIONS, DetectorSettings
-from napari_pupil.reactions.steps import detect_steps
+from napari_pupil.reactions.detectors import DETECTORS, Detector, find_detector, register_detector
+from napari_pupil.reactions.detectors.extrema import CONFIGURATIONS
+from napari_pupil.reactions.reaction import (
+    DIRECTIONS,
+    STRENGTHS,
+    Detection,
+    Reaction,
+    reaction_table,
+)
+from napari_pupil.reactions.settings import DetectorSettings, detect, resolve_detector_options
 from napari_pupil.reactions.trace import Trace
 
 __all__ = [
     "CONFIGURATIONS",
+    "DETECTORS",
+    "DIRECTIONS",
+    "STRENGTHS",
     "Detection",
+    "Detector",
     "DetectorSettings",
     "Reaction",
     "Trace",
     "detect",
+    "find_detector",
     "reaction_table",
+    "register_detector",
+    "resolve_detector_options",
 ]
-
-
-def detect(trace: Trace, settings: DetectorSettings) -> Detection:
-    """Run the detector that `settings` names."""
-    return {"steps": detect_steps, "extrema": detect_extrema}[settings.detector](trace, settings)

@@ -1,19 +1,39 @@
-"""What detectors find."""
+"""The results of a detector."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from napari_pupil.reactions.settings import Direction, Strength
+from napari_pupil.reactions.trace import Trace
+
+Strength = Literal["weak", "medium", "strong"]
+Direction = Literal["constriction", "dilation"]
+STRENGTHS: tuple[str, ...] = get_args(Strength)
+DIRECTIONS: tuple[str, ...] = get_args(Direction)
 
 
 @dataclass(frozen=True)
 class Reaction:
-    """Both frames are inside the interval, and the times are theirs."""
+    """One constriction or dilation.
+
+    Attributes
+    ----------
+    start_s, end_s, start_frame, end_frame
+        Its first and last frame, both inclusive, and their times.
+    size
+        The change in pupil / limbus, without its sign.
+    strength
+        The grade of `size`. A detector need not set it, because `detect` does.
+    unclear
+        Whether missing frames hide part of it.
+    peak_speed_per_s, score
+        Its fastest change in pupil / limbus, and its size over the noise, if the detector has them.
+    """
 
     start_s: float
     end_s: float
@@ -21,21 +41,27 @@ class Reaction:
     end_frame: int
     direction: Direction
     size: float
-    """The change in pupil / limbus, without its sign."""
-    strength: Strength
-    unclear: bool
+    strength: Strength = "weak"
+    unclear: bool = False
     peak_speed_per_s: float = math.nan
     score: float = math.nan
 
+    @classmethod
+    def between(
+        cls, trace: Trace, first: int, last: int, direction: Direction, size: float, **others: Any
+    ) -> "Reaction":
+        """Make a reaction that runs from index `first` to index `last` of a trace."""
+        return cls(*trace.interval(first, last), direction, float(size), **others)
+
     @property
     def change(self) -> float:
-        """The size, negative for a constriction."""
+        """The size with its sign, which is negative for a constriction."""
         return -self.size if self.direction == "constriction" else self.size
 
 
 @dataclass(frozen=True)
 class Narrowing:
-    """A slow fall in pupil / limbus by `size`, beyond any reactions during it."""
+    """A slow fall in pupil / limbus by `size`, not counting any reactions during it."""
 
     start_s: float
     end_s: float
@@ -46,21 +72,52 @@ class Narrowing:
 
 @dataclass(frozen=True)
 class Detection:
+    """All that a detector found in one trace.
+
+    Attributes
+    ----------
+    reactions
+        In order of time.
+    pupil_filtered, limbus_filtered
+        The widths as the detector saw them, one for each frame, and NaN where it did not search.
+    message
+        Why the detector could not search the trace, or a part of it.
+    narrowings
+        Slow narrowings, if the detector looks for them.
+    """
+
     reactions: list[Reaction]
     pupil_filtered: NDArray
     limbus_filtered: NDArray
-    """Widths, one per frame; NaN where there was nothing to filter."""
     message: str = ""
-    """Why the detector could not look at the trace, or at part of it."""
     narrowings: Sequence[Narrowing] = ()
+
+    @classmethod
+    def not_searched(cls, trace: Trace, message: str) -> "Detection":
+        """Make the result for a trace that could not be searched, with the reason."""
+        unknown = np.full(len(trace.times), np.nan)
+        return cls([], unknown, unknown, message)
 
     @property
     def searched(self) -> bool:
-        """Whether no reactions means that there are none, rather than that nothing is known."""
+        """Whether an empty list of reactions means "there are none" rather than "unknown"."""
         return not np.isnan(self.pupil_filtered).all()
 
 
 def reaction_table(reactions: Sequence[Reaction], eye: str) -> pd.DataFrame:
+    """Make the rows of ``reactions.csv`` for one eye.
+
+    Parameters
+    ----------
+    reactions
+        One for each row.
+    eye
+        The value of the `eye` column.
+
+    Returns
+    -------
+    pandas.DataFrame
+    """
     names = [field.name for field in fields(Reaction)]
     table = pd.DataFrame([vars(reaction) for reaction in reactions], columns=names)
     table.insert(names.index("direction"), "eye", eye)

@@ -1,53 +1,215 @@
-"""What a user can choose about detection."""
+"""The choice of a detector with its settings, and running the detector that is chosen."""
 
-from typing import Any, Literal, Self, get_args
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from napari_pupil.errors import PupilError
-
-Strength = Literal["weak", "medium", "strong"]
-Direction = Literal["constriction", "dilation"]
-STRENGTHS: tuple[str, ...] = get_args(Strength)
-DIRECTIONS: tuple[str, ...] = get_args(Direction)
-
-# The cut-off and delta that Sokolova et al. single out.
-CONFIGURATIONS = {
-    "I": {"cutoff_hz": 0.05, "delta": 0.06, "signal": "pupil"},
-    "II": {"cutoff_hz": 0.1, "delta": 0.12, "signal": "pupil"},
-    "III": {"cutoff_hz": 0.05, "delta": 0.08, "signal": "pupil"},
-}
+from napari_pupil.reactions.detectors import DETECTORS, SHARED_SETTINGS, Detector, find_detector
+from napari_pupil.reactions.detectors.extrema import ExtremaSettings
+from napari_pupil.reactions.detectors.steps import StepsSettings
+from napari_pupil.reactions.reaction import DIRECTIONS as DIRECTIONS
+from napari_pupil.reactions.reaction import STRENGTHS as STRENGTHS
+from napari_pupil.reactions.reaction import Detection, Strength
+from napari_pupil.reactions.trace import Trace
 
 
-class DetectorSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """The defaults of `extrema` are Sokolova's configuration II, which the paper recommends."""
+class _Choice(BaseModel, frozen=True):
+    detector: str = "steps"
 
-    detector: Literal["steps", "extrema"] = "steps"
-    sensitivity: float = Field(default=1, ge=0.25, le=4)
-    """For `steps`: at 2 it takes changes half as large, or half as clear."""
-    cutoff_hz: float = Field(default=0.1, ge=0.001, le=10)
-    delta: float = Field(default=0.12, ge=0, le=10)
-    signal: Literal["pupil", "difference"] = "pupil"
+
+class DetectorSettings(ExtremaSettings, StepsSettings, _Choice, frozen=True, extra="allow"):
+    """The chosen detector's name and the detectors' settings, as one flat record.
+
+    The settings of `steps` and `extrema` are always present. Those of any other detector are extra
+    fields, which are kept unchecked when a file is read, so that it opens without that detector.
+
+    Attributes
+    ----------
+    detector
+        The name of the chosen detector.
+    medium_from, strong_from
+        The changes in pupil / limbus from which a reaction is graded medium and strong.
+    """
+
     medium_from: float = Field(default=0.055, gt=0)
     strong_from: float = Field(default=0.105, gt=0)
 
     @model_validator(mode="after")
-    def _bands_are_in_order(self) -> Self:
+    def _check_order_of_grades(self) -> Self:
         if self.strong_from < self.medium_from:
             raise ValueError("strong_from must not be below medium_from")
         return self
 
     def changed(self, **changes: Any) -> "DetectorSettings":
-        """A checked copy. A value of None changes nothing."""
+        """Return a validated copy with some fields changed.
+
+        Parameters
+        ----------
+        **changes
+            New values. A value of None changes nothing.
+
+        Raises
+        ------
+        PupilError
+            If a name or a value is not valid.
+        """
         given = {name: value for name, value in changes.items() if value is not None}
-        try:
-            return DetectorSettings(**self.model_dump() | given)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            name = "".join(f"{part}: " for part in fault["loc"])
-            raise PupilError(f"detector settings: {name}{fault['msg']}") from None
+        values = self.model_dump() | given
+        affected = [find_detector(str(given["detector"]))] if "detector" in given else []
+        for name in given.keys() - SHARED_SETTINGS:
+            affected += _detectors_with([name])
+        for detector in affected:
+            values |= _validate(detector.settings, values).model_dump(mode="json")
+        return _validate(DetectorSettings, values)
+
+    def detector_for(self, exam: str) -> Detector:
+        """Return the chosen detector if it is for `exam`, and otherwise that exam's default.
+
+        One set of options can thus serve a study that has several kinds of video.
+
+        Raises
+        ------
+        PupilError
+            If the chosen detector is not registered.
+        """
+        candidates = [find_detector(self.detector), *DETECTORS.values()]
+        return next((detector for detector in candidates if detector.exam == exam), candidates[0])
+
+    def settings_of(self, detector: Detector) -> BaseModel:
+        """Return one detector's own settings, as an instance of its `settings` model."""
+        return _validate(detector.settings, self.model_dump())
+
+    def methods_text(self, exam: str) -> str:
+        """Complete the sentence "Reactions were detected ..." for a methods paragraph."""
+        method = f"with the detector {self.detector!r}"
+        if self.detector in DETECTORS:
+            detector = self.detector_for(exam)
+            own = self.settings_of(detector)
+            method = (
+                detector.describe(own) if detector.describe else f"with {detector.title} ({own})"
+            )
+        grades = f"medium from {self.medium_from:g} and strong from {self.strong_from:g}"
+        return f"{method}, and graded {grades}"
 
     def strength(self, size: float) -> Strength:
+        """Grade an unsigned change in pupil / limbus as weak, medium or strong."""
         if size < self.medium_from:
             return "weak"
         return "medium" if size < self.strong_from else "strong"
+
+
+def _validate(model: type[BaseModel], values: Mapping[str, Any]) -> Any:
+    if model is not DetectorSettings:
+        values = {name: values[name] for name in model.model_fields if name in values}
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = "".join(f"{part}: " for part in fault["loc"])
+        raise PupilError(f"detector settings: {name}{fault['msg']}") from None
+
+
+def _detectors_with(names: Collection[str]) -> list[Detector]:
+    """List the detectors that have all of these settings. A name that none has is an error."""
+    for name in names:
+        if not any(name in detector.settings.model_fields for detector in DETECTORS.values()):
+            raise PupilError(f"{name} is not an option, nor a setting of any installed detector")
+    return [d for d in DETECTORS.values() if d.settings.model_fields.keys() >= set(names)]
+
+
+def resolve_detector_options(
+    current: DetectorSettings,
+    *,
+    settings_file_values: Mapping[str, Any] | None = None,
+    detector: str | None = None,
+    configuration: str | None = None,
+    **given: Any,
+) -> DetectorSettings:
+    """Apply a user's detector options, for both the commands and the Python API.
+
+    An option that belongs to one detector also chooses that detector. None changes nothing.
+
+    Parameters
+    ----------
+    current
+        The settings to start from.
+    settings_file_values
+        The contents of a settings file. The other options override it.
+    detector
+        The name of a registered detector.
+    configuration
+        The name of one of a detector's configurations, such as "II".
+    **given
+        Single settings, such as `sensitivity` or `cutoff_hz`.
+
+    Returns
+    -------
+    DetectorSettings
+
+    Raises
+    ------
+    PupilError
+        If an option is unknown or out of range, or the options belong to different detectors.
+    """
+    if settings_file_values:
+        # A file may hold the settings of several detectors.
+        stated = settings_file_values.get("detector") or _implied(current, settings_file_values)
+        current = current.changed(**{**settings_file_values, "detector": stated})
+    given = {name: value for name, value in given.items() if value is not None}
+    if configuration is not None:
+        given = {**_configuration(configuration), **given}
+    if own := sorted(given.keys() - SHARED_SETTINGS):
+        detector = detector or _implied(current, given)
+        if detector is None or find_detector(detector) not in _detectors_with(own):
+            names = [*own, f"detector {detector}"] if detector else own
+            raise PupilError(
+                f"These options belong to different detectors: {', '.join(names)}. "
+                "Give the options of one detector only."
+            )
+    return current.changed(detector=detector, **given)
+
+
+def _implied(current: DetectorSettings, values: Mapping[str, Any]) -> str | None:
+    """Name the detector that has all of these settings, preferring the current one."""
+    own = values.keys() - SHARED_SETTINGS
+    names = [detector.name for detector in _detectors_with(own)] if own else []
+    return current.detector if current.detector in names else next(iter(names), None)
+
+
+def _configuration(name: str) -> Mapping[str, Any]:
+    known = {
+        key.upper(): values for d in DETECTORS.values() for key, values in d.configurations.items()
+    }
+    if str(name).upper() not in known:
+        *others, last = known
+        raise PupilError(f"configuration {name}: give {', '.join(others)} or {last}")
+    return known[str(name).upper()]
+
+
+def detect(trace: Trace, settings: DetectorSettings, exam: str = "surgery") -> Detection:
+    """Find the reactions in a trace, and grade their strength.
+
+    Parameters
+    ----------
+    trace
+        The measurements of one eye.
+    settings
+        The choice of detector, and its settings.
+    exam
+        The exam that the trace is from. See `DetectorSettings.detector_for`.
+
+    Returns
+    -------
+    Detection
+        If the chosen detector is not registered, it is not `searched`, and its message says why.
+    """
+    try:
+        detector = settings.detector_for(exam)
+    except PupilError as error:
+        return Detection.not_searched(trace, str(error))
+    found = detector.detect(trace, settings.settings_of(detector))
+    graded = [replace(r, strength=settings.strength(r.size)) for r in found.reactions]
+    return replace(found, reactions=graded)

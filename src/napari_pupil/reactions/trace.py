@@ -1,77 +1,132 @@
-"""The measurements of one eye over time, as detectors see them."""
+"""The measurements of one eye over time, which are the input of every detector."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from napari_pupil.signals import runs
 
 REQUIRED_COLUMNS = ("time_s", "pupil_width_px", "limbus_width_px")
 NUMBER_COLUMNS = (
     *REQUIRED_COLUMNS,
-    "frame",
-    "part",
-    "confidence",
-    "pupil_limbus_ratio",
-    "mean_diameter_ratio",
+    *("frame", "part", "confidence", "pupil_limbus_ratio", "mean_diameter_ratio"),
+    *("pupil_diameter_px", "limbus_diameter_px"),
 )
 FLAG_COLUMNS = ("pupil_inside_limbus", "excluded")
 
 
 @dataclass(frozen=True)
 class Trace:
-    """Arrays with one value per frame, in order of time."""
+    """Arrays with one value for each frame, in order of time. Make one with `from_arrays`.
+
+    Attributes
+    ----------
+    frames, times
+        Each frame's number in the recording, and its time in seconds.
+    pupil_width, limbus_width, pupil_diameter, limbus_diameter
+        Horizontal widths and major axes in pixels, NaN where there is no measurement.
+    ratio
+        Pupil / limbus, from the steadiest measure that is available.
+    valid
+        Whether there is a pupil and a limbus, with the pupil's box inside the limbus's.
+    part
+        Which file of a joined recording the frame is in.
+    blink
+        None if the source does not flag blinks.
+    """
 
     frames: NDArray
     times: NDArray
     pupil_width: NDArray
     limbus_width: NDArray
+    pupil_diameter: NDArray
+    limbus_diameter: NDArray
     ratio: NDArray
-    """Pupil / limbus, from the steadiest measure that the table has."""
     confidence: NDArray
     valid: NDArray
-    """Sokolova's rule: there is a pupil and an iris, and the pupil's box is inside the iris's."""
     excluded: NDArray
     part: NDArray
-    """Which file of a joined recording the frame is in."""
+    blink: NDArray | None
 
     @classmethod
-    def from_table(cls, table: pd.DataFrame) -> "Trace":
-        """From the columns of `measurements.csv`, of which only `REQUIRED_COLUMNS` are needed."""
+    def from_arrays(
+        cls,
+        time_s: ArrayLike,
+        pupil_width_px: ArrayLike,
+        limbus_width_px: ArrayLike,
+        *,
+        missing: ArrayLike = False,
+        blink: ArrayLike | None = None,
+        **optional: ArrayLike,
+    ) -> "Trace":
+        """Make a trace from arrays that are named as the columns of ``measurements.csv``.
 
-        def column(name: str, default: NDArray | float) -> NDArray:
-            values = table[name].to_numpy(float) if name in table else np.full(len(table), np.nan)
+        Parameters
+        ----------
+        time_s, pupil_width_px, limbus_width_px
+            The times in ascending order, and the widths.
+        missing, blink
+            Flags for the frames that have no measurement.
+        **optional
+            Any others of `NUMBER_COLUMNS` and `FLAG_COLUMNS`. Other names are ignored.
+        """
+        times = np.asarray(time_s, float)
+
+        def column(name: str, default: ArrayLike) -> NDArray:
+            values = np.broadcast_to(np.asarray(optional.get(name, np.nan), float), times.shape)
             return np.where(np.isnan(values), default, values)
 
-        times, pupil, limbus = (table[name].to_numpy(float) for name in REQUIRED_COLUMNS)
+        def size(values: ArrayLike) -> NDArray:
+            return np.where(np.broadcast_to(missing, times.shape), np.nan, values)
+
+        pupil, limbus = size(pupil_width_px), size(limbus_width_px)
         valid = (pupil > 0) & (limbus >= pupil) & (column("pupil_inside_limbus", 1) > 0)
-        if "status" in table:
-            valid &= ~table["status"].isin(["missing", "blink"]).to_numpy()
+        if blink is not None:
+            blink = np.asarray(blink, bool)
+            valid &= ~blink
         ratio = column("pupil_limbus_ratio", pupil / np.where(valid, limbus, np.nan))
         return cls(
-            frames=column("frame", np.arange(len(table))).astype(int),
+            frames=column("frame", np.arange(len(times))).astype(int),
             times=times,
             pupil_width=pupil,
             limbus_width=limbus,
+            pupil_diameter=size(column("pupil_diameter_px", pupil)),
+            limbus_diameter=size(column("limbus_diameter_px", limbus)),
             ratio=column("mean_diameter_ratio", ratio),
             confidence=column("confidence", 1),
             valid=valid,
             excluded=column("excluded", 0) > 0,
             part=column("part", 1),
+            blink=blink,
         )
 
+    @classmethod
+    def from_table(cls, table: pd.DataFrame) -> "Trace":
+        """Make a trace from one eye's rows of ``measurements.csv``, or just `REQUIRED_COLUMNS`."""
+        names = [name for name in (*NUMBER_COLUMNS, *FLAG_COLUMNS) if name in table]
+        arrays = {name: table[name].to_numpy(float) for name in names}
+        if "status" in table and (table["status"] != "").any():
+            arrays |= {name: (table["status"] == name).to_numpy() for name in ("missing", "blink")}
+        return cls.from_arrays(**arrays)
+
     def __getitem__(self, part: slice) -> "Trace":
-        return Trace(*(getattr(self, field.name)[part] for field in fields(self)))
+        return Trace(*(None if values is None else values[part] for values in vars(self).values()))  # type: ignore[arg-type]
 
     @property
     def duration_s(self) -> float:
+        """The time from the first frame to the last."""
         return float(self.times[-1] - self.times[0])
 
+    def interval(self, first: int, last: int) -> tuple[float, float, int, int]:
+        """Return the times, and then the frame numbers, at two indices."""
+        times, frames = self.times, self.frames
+        return float(times[first]), float(times[last]), int(frames[first]), int(frames[last])
+
     def change(self, first: int, last: int) -> float:
-        """How pupil / limbus differs between the 0.3 s up to one frame and those from another."""
+        """Return the change in pupil / limbus from the 0.3 s before one index to after another."""
         start, stop = np.searchsorted(self.times, [self.times[first] - 0.3, self.times[last] + 0.3])
         before, after = (
             self.ratio[side][self.valid[side]]
@@ -80,7 +135,7 @@ class Trace:
         return float(np.median(after) - np.median(before)) if len(before) and len(after) else np.nan
 
     def included_parts(self) -> Iterator[slice]:
-        """The stretches between exclusions and joins. No detector looks from one into the next."""
+        """Yield the stretches between exclusions and joins, which are searched separately."""
         for start, stop in runs(~self.excluded):
             joins = (start + 1 + np.flatnonzero(np.diff(self.part[start:stop]))).tolist()
             yield from map(slice, [start, *joins], [*joins, stop])

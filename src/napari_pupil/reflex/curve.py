@@ -28,15 +28,43 @@ class Curve:
     excluded: NDArray
 
     @classmethod
+    def from_arrays(
+        cls,
+        times: NDArray,
+        sizes: NDArray,
+        *,
+        blink: NDArray | None = None,
+        excluded: NDArray | None = None,
+    ) -> "Curve":
+        """Make a curve from one eye's own samples.
+
+        Parameters
+        ----------
+        times
+            The sample times in seconds, in ascending order. The other eye may have other times.
+        sizes
+            The pupil's diameters, NaN where there is none.
+        blink
+            Flags for the samples in blinks. If None, blinks are found from dips in the sizes.
+        excluded
+            Flags for the samples that must not be used.
+        """
+        blink = find_dips(times, sizes) if blink is None else blink
+        return cls(
+            times, sizes, blink, np.zeros(len(times), bool) if excluded is None else excluded
+        )
+
+    @classmethod
     def from_table(cls, table: pd.DataFrame, column: str) -> "Curve":
-        """From `time_s`, a column of sizes, and `status` and `excluded` if the table has them."""
-        times, sizes = table["time_s"].to_numpy(float), table[column].to_numpy(float)
-        nothing = pd.Series("", table.index)
-        status = table.get("status", nothing)
-        sizes = np.where(status == "missing", np.nan, sizes)
-        unflagged = (status == "").all()
-        blink = find_dips(times, sizes) if unflagged else (status == "blink").to_numpy()
-        return cls(times, sizes, blink, (table.get("excluded", nothing) == 1).to_numpy())
+        """Make a curve from `time_s`, a column of sizes, and `status` and `excluded` if present."""
+        blank = pd.Series("", table.index)
+        status = table.get("status", blank)
+        return cls.from_arrays(
+            table["time_s"].to_numpy(float),
+            np.where(status == "missing", np.nan, table[column].to_numpy(float)),
+            blink=None if (status == "").all() else (status == "blink").to_numpy(),
+            excluded=(table.get("excluded", blank) == 1).to_numpy(),
+        )
 
     @cached_property
     def _known(self) -> NDArray:

@@ -55,8 +55,14 @@ class Reflex:
         return "direct" if self.stimulus.eye in (self.eye, "both") else "consensual"
 
 
-def measure_reflexes(curves: Mapping[str, Curve], stimuli: Sequence[Stimulus]) -> list[Reflex]:
-    """For each stimulus in order of time, and each eye."""
+def measure_reflexes(
+    curves: Mapping[str, Curve],
+    stimuli: Sequence[Stimulus],
+    *,
+    unit: str = "px",
+    rejected: Mapping[str, Sequence[tuple[float, float]]] | None = None,
+) -> list[Reflex]:
+    """Measure each pupil's response to each stimulus."""
     ordered = sorted(stimuli)
     onsets = np.array([stimulus.start_s for stimulus in ordered] + [np.inf])
     reflexes = []
@@ -65,6 +71,10 @@ def measure_reflexes(curves: Mapping[str, Curve], stimuli: Sequence[Stimulus]) -
         for eye, curve in curves.items():
             reflex = Reflex(number, stimulus, eye, float(min(following, curve.times[-1])))
             _measure(reflex, curve)
+            lit_until = min(stimulus.end_s + _LATE_S, reflex.end_s)
+            for start, end in (rejected or {}).get(eye, ()):
+                if stimulus.start_s <= (start + end) / 2 < lit_until:
+                    reflex.values, reflex.reasons = {}, ["a rater rejected the constriction"]
             reflexes.append(reflex)
     return reflexes
 

@@ -11,12 +11,13 @@ from functools import cache, lru_cache
 import numpy as np
 import scipy
 from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 from scipy import ndimage
 
-from napari_pupil.reactions.levels import STEP_S, Levels, resample, smooth_widths
-from napari_pupil.reactions.narrowing import find_narrowing
+from napari_pupil.reactions.detectors.base import Detector
+from napari_pupil.reactions.detectors.levels import STEP_S, Levels, resample, smooth_widths
+from napari_pupil.reactions.detectors.narrowing import find_narrowing
 from napari_pupil.reactions.reaction import Detection, Reaction
-from napari_pupil.reactions.settings import DetectorSettings
 from napari_pupil.reactions.trace import Trace
 
 # In steps of the grid: how far a fit looks to each side, and the longest ramp (4 s).
@@ -39,6 +40,19 @@ _JITTER = 1.5
 _SHORTEST_TRACE_S = 1.0
 
 
+class StepsSettings(BaseModel, frozen=True, allow_inf_nan=False):
+    """The settings of the steps detector."""
+
+    sensitivity: float = Field(
+        default=1,
+        ge=0.25,
+        le=4,
+        title="Sensitivity",
+        description="Higher finds more. At 2, changes that are half as large or as clear count.",
+        json_schema_extra={"step": 0.05},
+    )
+
+
 @dataclass(frozen=True)
 class _Ramp:
     start: int
@@ -52,7 +66,7 @@ class _Ramp:
         return abs(self.change) / self.noise
 
 
-def detect_steps(trace: Trace, settings: DetectorSettings) -> Detection:
+def detect_steps(trace: Trace, settings: StepsSettings) -> Detection:
     filtered = np.full((2, len(trace.times)), np.nan)
     reactions, narrowings = [], []
     for where in trace.included_parts():
@@ -62,7 +76,7 @@ def detect_steps(trace: Trace, settings: DetectorSettings) -> Detection:
         filtered[:, where] = smooth_widths(part)
         levels = resample(part)
         ramps = _fit_ramps(levels, _find_moves(levels))
-        found = [_describe(ramp, levels, part, settings) for ramp in _select(ramps, settings)]
+        found = [_to_reaction(ramp, levels, part) for ramp in _select(ramps, settings)]
         reactions += found
         narrowings += find_narrowing(part, found)
     message = ""
@@ -186,7 +200,7 @@ def _with_doubts(ramp: _Ramp, levels: Levels) -> _Ramp:
     return replace(ramp, noise=math.hypot(ramp.noise, restlessness, jitter, doubt, gap))
 
 
-def _select(ramps: list[_Ramp], settings: DetectorSettings) -> list[_Ramp]:
+def _select(ramps: list[_Ramp], settings: StepsSettings) -> list[_Ramp]:
     """Those that are large, clear and quick enough; of two at the same time, the clearer."""
     kept: list[_Ramp] = []
     for ramp in ramps:
@@ -206,20 +220,29 @@ def _select(ramps: list[_Ramp], settings: DetectorSettings) -> list[_Ramp]:
     return kept
 
 
-def _describe(ramp: _Ramp, levels: Levels, trace: Trace, settings: DetectorSettings) -> Reaction:
-    first, last = levels.frames_around(ramp.start, ramp.end)
+def _to_reaction(ramp: _Ramp, levels: Levels, trace: Trace) -> Reaction:
     unclear = bool(levels.gap[ramp.start : ramp.end + 1].any())
     size = abs(ramp.change)
-    return Reaction(
-        start_s=float(trace.times[first]),
-        end_s=float(trace.times[last]),
-        start_frame=int(trace.frames[first]),
-        end_frame=int(trace.frames[last]),
-        direction="constriction" if ramp.change < 0 else "dilation",
-        size=size,
-        strength=settings.strength(size),
+    return Reaction.between(
+        trace,
+        *levels.frames_around(ramp.start, ramp.end),
+        "constriction" if ramp.change < 0 else "dilation",
+        size,
         unclear=unclear,
         # The ramp is steepest in its middle, at one and a half times its mean slope.
         peak_speed_per_s=np.nan if unclear else 1.5 * size / ((ramp.end - ramp.start) * STEP_S),
         score=ramp.score,
     )
+
+
+STEPS = Detector(
+    name="steps",
+    title="Steps",
+    settings=StepsSettings,
+    detect=detect_steps,
+    describe=lambda settings: (
+        "as changes of level in pupil / limbus "
+        f"(the steps detector, sensitivity {settings.sensitivity:g})"
+    ),
+    tuning_grid={"sensitivity": (1, 0.85, 1.2, 0.7, 1.4, 0.6, 1.7, 0.5, 2, 0.35)},
+)
