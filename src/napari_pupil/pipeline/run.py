@@ -1,11 +1,11 @@
-"""Run a model over a video: decoding, inference and storing, all at once."""
+"""Run a model over a video, decoding, measuring and storing frames concurrently."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import islice
 from typing import Any
 
@@ -16,20 +16,14 @@ from napari_pupil.analysis.analysis import Analysis
 from napari_pupil.analysis.opening import AnyPath, open_analysis
 from napari_pupil.analysis.options import apply_choices
 from napari_pupil.geometry import Region
-from napari_pupil.pipeline.plan import CHUNK_FRAMES, plan_run
+from napari_pupil.pipeline.plan import CHUNK_FRAMES, Plan, plan_run
 from napari_pupil.segmentation import Segmenter
-from napari_pupil.segmentation.views import to_grey
 from napari_pupil.signals import runs
 from napari_pupil.storage.measures import Chunk
 from napari_pupil.storage.settings import Run
 from napari_pupil.storage.store import Store
 from napari_pupil.video import Video
 
-# Surgical frames are decoded no larger than this across the region's short side: an eye that spans
-# 40 % of it then has the pixels that the network uses.
-_WORKING_SIDE = 360
-# In infrared it is the limbus that is kept this wide, in frames of this many rows at most.
-_WORKING_EYE_PX, _MOST_ROWS = 220, 1080
 # More threads than this only queue for Python's lock, and each holds a chunk of frames.
 _MAX_THREADS = 4
 
@@ -38,101 +32,138 @@ Pictures = list[NDArray | None]
 
 @dataclass(frozen=True)
 class Job:
-    """The frames that an analysis still lacks. It may run in any thread."""
+    """The frames that an analysis still lacks. A job may run in any thread."""
 
-    video: Video | None
-    """None if no frame is lacking: opening a video reads all of it."""
     store: Store
     run: Run
-    segmenter: Segmenter
-    stretches: list[tuple[int, int]]
+    ranges: list[tuple[int, int]]
+    """The start and stop of each range of frames to measure."""
+    predictor: "_Predictor | None"
+    """None if there is nothing to measure, which needs neither the video nor the model."""
 
     @property
     def frame_count(self) -> int:
-        return sum(stop - start for start, stop in self.stretches)
+        """The number of frames to measure."""
+        return sum(stop - start for start, stop in self.ranges)
 
     def steps(self, threads: int | None = None) -> Generator[int, None, None]:
-        """Analyse, giving the number of frames after each chunk is stored. Close it to cancel."""
+        """Measure and store the frames, a chunk at a time. Close the generator to cancel.
+
+        Parameters
+        ----------
+        threads
+            How many cores to use. By default, and at most, four.
+
+        Yields
+        ------
+        int
+            The number of frames in each chunk, once it is stored.
+        """
+        if self.predictor is None:
+            return
         threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
         pending: deque[Future[list[Chunk]]] = deque()
-        with ThreadPoolExecutor(threads) as pool, closing(self._read_chunks()) as chunks:
-            for first, eyes in chunks:
-                pending.append(pool.submit(self._predict, first, eyes))
+        chunks = self.predictor.read_chunks(self.ranges)
+        with ThreadPoolExecutor(threads) as pool, closing(chunks):
+            for first_frame, pictures in chunks:
+                pending.append(pool.submit(self.predictor.predict, first_frame, pictures))
                 while len(pending) > threads or (pending and pending[0].done()):
                     yield self._store(pending.popleft().result())
             while pending:
                 yield self._store(pending.popleft().result())
-
-    def _working_frame(self) -> tuple[float, tuple[int, int], list[Region]]:
-        """The scale at which frames are decoded, their shape, and each eye's region within them."""
-        assert self.video is not None
-        height, width = self.video.shape
-        regions = [region or Region(0, 0, width, height) for region in self.run.regions]
-        wanted = _WORKING_SIDE / min(regions[0].width, regions[0].height)
-        if self.run.preset == "infrared":
-            wanted = min(_WORKING_EYE_PX / (self.run.eye_px or 1), _MOST_ROWS / height)
-        rows = round(height * min(wanted, 1))
-        # Of the nearby sizes, the one whose two sides are scaled most alike.
-        rows = min(
-            range(rows, min(rows + 16, height + 1)), key=lambda n: _misfit(n * width / height)
-        )
-        scale = rows / height
-        small = [Region(*(round(value * scale) for value in vars(r).values())) for r in regions]
-        return scale, (rows, round(width * scale)), small
-
-    def _read_chunks(self) -> Generator[tuple[int, list[Pictures]], None, None]:
-        if self.video is None:
-            return
-        _, shape, regions = self._working_frame()
-
-        def cut(frame: NDArray | None, region: Region) -> NDArray | None:
-            # A copy of the region lets the rest of a large frame go.
-            if frame is not None and self.run.preset == "infrared":
-                return to_grey(frame[region.window])
-            return (
-                frame[region.window].copy("K")
-                if frame is not None and self.run.regions[0]
-                else frame
-            )
-
-        for start, stop in self.stretches:
-            with closing(self.video.scan(start, stop, shape)) as frames:
-                for first in range(start, stop, CHUNK_FRAMES):
-                    cuts = [
-                        [cut(f, region) for region in regions] for f in islice(frames, CHUNK_FRAMES)
-                    ]
-                    yield first, [list(eye) for eye in zip(*cuts, strict=True)]
-
-    def _predict(self, first: int, each_eye: list[Pictures]) -> list[Chunk]:
-        scale, _, regions = self._working_frame()
-        chunks = []
-        for which, (pictures, region) in enumerate(zip(each_eye, regions, strict=True)):
-            found = self.segmenter.follow(pictures, self.run.eye_px and self.run.eye_px * scale)
-            eyes = [eye.scaled(1 / scale, (region.x / scale, region.y / scale)) for eye in found]
-            brightness = []
-            if self.run.preset == "infrared":
-                brightness = [np.nan if p is None else float(p[::2, ::2].mean()) for p in pictures]
-            chunks.append(Chunk.pack(first, which, eyes, [p is None for p in pictures], brightness))
-        return chunks
 
     def _store(self, chunks: list[Chunk]) -> int:
         self.store.add_chunks(self.run, chunks)
         return len(chunks[0].unreadable)
 
 
-def _misfit(length: float) -> float:
-    return round(abs(length - round(length)), 6)
+def make_job(analysis: Analysis, plan: Plan) -> Job:
+    """Collect the frames that are left to measure.
+
+    Parameters
+    ----------
+    analysis
+        An analysis on which `start_run(plan.run)` has been called.
+    plan
+        The result of `plan_run`.
+
+    Returns
+    -------
+    Job
+        It decodes nothing until its `steps` are taken.
+    """
+    ranges, predictor = runs(~analysis.predictions.analysed), None
+    if ranges and plan.segmenter is not None:
+        predictor = _Predictor(analysis.video, plan.segmenter, plan.run)
+    return Job(analysis.store, plan.run, ranges, predictor)
+
+
+class _Predictor:
+    """Decodes frames at the segmenter's working scale, and measures them in full-size pixels."""
+
+    def __init__(self, video: Video, segmenter: Segmenter, run: Run) -> None:
+        self._video, self._segmenter = video, segmenter
+        height, width = video.shape
+        regions = [region or Region(0, 0, width, height) for region in run.regions]
+        wanted = segmenter.working_scale(video.shape, regions[0], run.eye_px)
+        self._shape = _scaled_shape(video.shape, min(wanted, 1))
+        self._scale = scale = self._shape[0] / height
+        self._regions = [Region(*(round(v * scale) for v in astuple(r))) for r in regions]
+        self._eye_px = run.eye_px and run.eye_px * scale
+
+    def read_chunks(
+        self, ranges: list[tuple[int, int]]
+    ) -> Generator[tuple[int, list[Pictures]], None, None]:
+        """Yield each chunk's first frame number, and its pictures for each eye."""
+        for start, stop in ranges:
+            with closing(self._video.scan(start, stop, self._shape)) as frames:
+                for first_frame in range(start, stop, CHUNK_FRAMES):
+                    crops = [
+                        [self._crop(frame, region) for region in self._regions]
+                        for frame in islice(frames, CHUNK_FRAMES)
+                    ]
+                    yield first_frame, [list(pictures) for pictures in zip(*crops, strict=True)]
+
+    def _crop(self, frame: NDArray | None, region: Region) -> NDArray | None:
+        if frame is None:
+            return None
+        picture = self._segmenter.prepare(frame[region.window])
+        # A slice would keep the whole of a large frame in memory.
+        is_slice = picture.size < frame.size and np.may_share_memory(picture, frame)
+        return picture.copy("K") if is_slice else picture
+
+    def predict(self, first_frame: int, pictures_by_eye: list[Pictures]) -> list[Chunk]:
+        """Measure one chunk of frames, and pack the results for each eye."""
+        segmenter, scale, chunks = self._segmenter, self._scale, []
+        for eye_index, pictures in enumerate(pictures_by_eye):
+            corner = (self._regions[eye_index].x / scale, self._regions[eye_index].y / scale)
+            eyes = [
+                eye.scaled(1 / scale, corner) for eye in segmenter.follow(pictures, self._eye_px)
+            ]
+            unreadable = [picture is None for picture in pictures]
+            brightness = [np.nan if p is None else segmenter.brightness(p) for p in pictures]
+            chunks.append(Chunk.pack(first_frame, eye_index, eyes, unreadable, brightness))
+        return chunks
+
+
+def _scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
+    """Return the shape near `scale` times `shape` whose two sides are scaled most equally."""
+    height, width = shape
+
+    def rounding_error(rows: int) -> float:
+        columns = rows * width / height
+        return round(abs(columns - round(columns)), 6)
+
+    fewest = max(round(height * scale), 1)
+    rows = min(range(fewest, min(fewest + 16, height + 1)), key=rounding_error)
+    return rows, round(width * (rows / height))
 
 
 def plan_job(analysis: Analysis, model: AnyPath | None = None) -> Job:
-    """What is left to predict with `model`; None means the one used so far.
-
-    If the model or the region has changed, that is every frame, and the old predictions go.
-    """
-    run, segmenter = plan_run(analysis, model)
-    analysis.start_run(run)
-    stretches = runs(~analysis.predictions.analysed)
-    return Job(analysis.video if stretches else None, analysis.store, run, segmenter, stretches)
+    """Plan a run, start it, and make its job."""
+    plan = plan_run(analysis, model)
+    analysis.start_run(plan.run)
+    return make_job(analysis, plan)
 
 
 def analyze(

@@ -1,8 +1,21 @@
-"""From frames to outlines, ellipses and confidence, with ONNX Runtime."""
+"""Find and measure eyes in pictures: outlines, ellipses and confidence."""
 
+from napari_pupil.segmentation.infrared import InfraredSegmenter
 from napari_pupil.segmentation.model_file import Model, load_model
-from napari_pupil.segmentation.preset_detection import make_segmenter
+from napari_pupil.segmentation.preset_detection import UnknownVideoKindError, make_segmenter
 from napari_pupil.segmentation.presets import parse_preset
 from napari_pupil.segmentation.segmenter import Segmenter
+from napari_pupil.segmentation.surgical import SurgicalSegmenter
+from napari_pupil.segmentation.survey import Survey
 
-__all__ = ["Model", "Segmenter", "load_model", "make_segmenter", "parse_preset"]
+__all__ = [
+    "InfraredSegmenter",
+    "Model",
+    "Segmenter",
+    "SurgicalSegmenter",
+    "Survey",
+    "UnknownVideoKindError",
+    "load_model",
+    "make_segmenter",
+    "parse_preset",
+]

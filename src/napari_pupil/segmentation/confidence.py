@@ -16,26 +16,28 @@ MIN_STILL_CONFIDENCE = 0.2
 SMALLEST_RATIO = 0.08
 
 
-def judge(pupil: Edge, limbus: Edge) -> float:
+def surgical_confidence(pupil: Edge, limbus: Edge) -> float:
     """From 0 to 1: the product of how sharp the edges are, how much of them is in view, and
     whether the pupil lies in the limbus."""
     inner, outer = pupil.disc.ellipse, limbus.disc.ellipse
     blur = (pupil.blur + 1.5 * limbus.blur) / outer.major
     sharpness = math.exp(-((max(blur - 0.07, 0) / 0.13) ** 2))
-    in_view = float(np.interp(min(pupil.seen, limbus.seen), (0.42, 0.55, 0.85), (0, 0.55, 1)))
+    in_view = float(
+        np.interp(min(pupil.share_in_view, limbus.share_in_view), (0.42, 0.55, 0.85), (0, 0.55, 1))
+    )
     reach = (2 * math.hypot(inner.x - outer.x, inner.y - outer.y) + inner.major) / outer.major
     inside = min(max((1.25 - reach) / 0.2, 0), 1)
-    return sharpness * in_view * inside * min(pupil.sureness, limbus.sureness)
+    return sharpness * in_view * inside * min(pupil.presence, limbus.presence)
 
 
-def judge_infrared(pupil: Edge, cover: float) -> float:
+def infrared_confidence(pupil: Edge, cover: float) -> float:
     """As `judge`, from the pupil alone. Lids hide it as the picture's edge does."""
     ellipse = pupil.disc.ellipse
     sharpness = math.exp(-((max(pupil.blur / ellipse.mean - 0.05, 0) / 0.22) ** 2))
-    shown = pupil.seen * (1 - np.nan_to_num(cover))
+    shown = pupil.share_in_view * (1 - np.nan_to_num(cover))
     in_view = np.interp(shown, (0.2, 0.45, 0.9), (0, 0.6, 1))
     round_enough = np.interp(ellipse.minor / ellipse.major, (0.25, 0.45), (0, 1))
-    return float(sharpness * in_view * round_enough * pupil.sureness)
+    return float(sharpness * in_view * round_enough * pupil.presence)
 
 
 def limbus_fits(limbus: Edge, pupil: Disc) -> bool:
@@ -46,5 +48,5 @@ def limbus_fits(limbus: Edge, pupil: Disc) -> bool:
     return (
         off_centre < 0.2
         and SMALLEST_RATIO < ratio < 0.95
-        and min(limbus.seen, limbus.sureness) > 0.3
+        and min(limbus.share_in_view, limbus.presence) > 0.3
     )

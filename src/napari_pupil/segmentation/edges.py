@@ -19,9 +19,9 @@ class Edge:
     disc: Disc
     blur: float
     """How wide the band is in which the network is unsure, averaged over the edge in view."""
-    seen: float
+    share_in_view: float
     """The share of the edge that is in the picture."""
-    sureness: float = 1.0
+    presence: float = 1.0
     """Whether there is such a disc at all, from a network that says so."""
 
 

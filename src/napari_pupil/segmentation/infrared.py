@@ -7,20 +7,23 @@ pupil is measured on a close-up of its own. The limbus is faint in infrared, and
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.geometry import Disc, Ellipse, Eye
+from napari_pupil.geometry import Disc, Ellipse, Eye, Region
+from napari_pupil.segmentation.backends import LIMBUS, PUPIL
 from napari_pupil.segmentation.confidence import (
     MIN_CONFIDENCE,
     MIN_STILL_CONFIDENCE,
     SMALLEST_RATIO,
-    judge_infrared,
+    infrared_confidence,
     limbus_fits,
 )
 from napari_pupil.segmentation.segmenter import Segmenter
 from napari_pupil.segmentation.snapping import brightness_change, snap_infrared
+from napari_pupil.segmentation.survey import Survey
 from napari_pupil.segmentation.views import PUPIL_SHARE, Square, to_grey
 
 _TRIES = 4
@@ -31,6 +34,8 @@ _TILE_SHARES = (1, 1 / 2.5, 1 / 6)
 _SMALLEST_TILE_PX = 90
 # Limbus / pupil, as a first guess.
 _TYPICAL_LIMBUS = 2.8
+# Frames are decoded so that the limbus is this wide, but with no more than this many rows.
+_WORKING_EYE_PX, _MAX_ROWS = 220, 1080
 
 
 def eye_size(eye: Eye) -> float:
@@ -40,6 +45,27 @@ def eye_size(eye: Eye) -> float:
 
 
 class InfraredSegmenter(Segmenter):
+    """Measures the pupils of one or two eyes in infrared pictures."""
+
+    max_eyes = 2
+
+    def working_scale(self, shape: tuple[int, int], region: Region, eye_px: float | None) -> float:
+        return min(_WORKING_EYE_PX / (eye_px or 1), _MAX_ROWS / shape[0])
+
+    def prepare(self, picture: NDArray) -> NDArray:
+        return to_grey(picture)
+
+    def survey(self, samples: Iterable[NDArray]) -> Survey:
+        frames = [eyes for picture in islice(samples, 9) if (eyes := self.find_eyes(picture))]
+        if not frames:
+            return Survey()
+        middles = [x for eyes in frames if len(eyes) > 1 and (x := _middle_of_pair(*eyes[:2]))]
+        return Survey(
+            eye_px=round(float(np.median([eye_size(eyes[0]) for eyes in frames])), 1),
+            has_two_eyes=len(middles) >= 0.4 * len(frames),
+            divide_x=round(float(np.median(middles))) if middles else None,
+        )
+
     def find_eye(self, picture: NDArray) -> Eye:
         eye = self._search(to_grey(picture))
         return eye if eye.confidence >= MIN_STILL_CONFIDENCE else Eye()
@@ -90,15 +116,17 @@ class InfraredSegmenter(Segmenter):
 
     def _find_in_tiles(self, grey: NDArray, side: float, known: list[Eye]) -> list[Eye]:
         """The known eyes and any others, surest first."""
-        eyes, scale = list(known), side / self._card.input_side
+        eyes, scale = list(known), side / self.card.input_side
         height, width = grey.shape
         for middle in ((x, y) for y in _middles(height, side) for x in _middles(width, side)):
             tile = Square.around(np.array(middle), side)
-            sight = self._see(tile.grey_view(grey, self._card.input_side))
+            output = self.backend.predict(tile.grey_view(grey, self.card.input_side))
             # A small pupil may not show at this scale where its iris does.
-            spots = sight.spots(0)[:3] + [(c, d / _TYPICAL_LIMBUS) for c, d in sight.spots(1)[:2]]
+            spots = output.candidates(PUPIL)[:3] + [
+                (c, d / _TYPICAL_LIMBUS) for c, d in output.candidates(LIMBUS)[:2]
+            ]
             for centre, diameter in spots:
-                x, y = tile.to_picture(centre, self._card.input_side).tolist()
+                x, y = tile.to_picture(centre, self.card.input_side).tolist()
                 guess = Ellipse(x, y, diameter * scale, diameter * scale, 0)
                 if not any(_holds(eye, guess) and eye.confidence >= _SURE for eye in eyes):
                     eyes.append(self._measure(grey, guess, guess.major * _TYPICAL_LIMBUS))
@@ -110,11 +138,11 @@ class InfraredSegmenter(Segmenter):
 
     def _measure(self, grey: NDArray, guess: Ellipse, eye_px: float) -> Eye:
         """Measure the pupil, and again until the close-up is centred on what it measured."""
-        side = self._card.input_side
+        side = self.card.input_side
         square = Square.around(guess.centre, max(guess.mean, _SMALLEST_PUPIL_PX) / PUPIL_SHARE)
         for tries_left in reversed(range(_TRIES)):
-            sight = self._see(square.grey_view(grey, side))
-            edge = sight.edge(0, square.picture_box(grey, side))
+            output = self.backend.predict(square.grey_view(grey, side))
+            edge = output.edge(PUPIL, square.picture_box(grey, side))
             if edge is None:
                 return Eye()
             pupil = edge.disc.scaled(square.side / side, (square.x, square.y))
@@ -125,23 +153,23 @@ class InfraredSegmenter(Segmenter):
                 break
             square = better
         assert edge is not None
-        cover = sight.cover(edge.disc.outline)
-        confidence = judge_infrared(edge, cover) * (1 if square.is_near(better) else 0.6)
+        cover = output.lid_cover(edge.disc.outline)
+        confidence = infrared_confidence(edge, cover) * (1 if square.is_near(better) else 0.6)
         if confidence < MIN_STILL_CONFIDENCE:
             return Eye(pupil, None, confidence, cover)
-        if self._card.architecture == "disc-net":
+        if self.backend.needs_snapping:
             pupil = snap_infrared(grey, pupil)
         limbus, seen_from_afar = self._limbus(grey, pupil, eye_px)
         return Eye(pupil, limbus, confidence, max(cover, seen_from_afar))
 
     def _limbus(self, grey: NDArray, pupil: Disc, eye_px: float) -> tuple[Disc | None, float]:
         """The limbus, and the lids' cover of the pupil, which is plainer in this wider view."""
-        side, share = self._card.input_side, self._card.eye_share
+        side, share = self.card.input_side, self.card.eye_share
         square = Square.around(pupil.ellipse.centre, max(eye_px, 1.2 * pupil.ellipse.major) / share)
         for _ in range(3):
-            sight = self._see(square.grey_view(grey, side))
-            cover = sight.cover(square.to_view(pupil.outline, side))
-            edge = sight.edge(1, square.picture_box(grey, side))
+            output = self.backend.predict(square.grey_view(grey, side))
+            cover = output.lid_cover(square.to_view(pupil.outline, side))
+            edge = output.edge(LIMBUS, square.picture_box(grey, side))
             if edge is None or edge.disc.ellipse.major > 2 * side:
                 break
             limbus = edge.disc.scaled(square.side / side, (square.x, square.y))
@@ -154,11 +182,21 @@ class InfraredSegmenter(Segmenter):
     def _cover_at(self, grey: NDArray, eye: Eye) -> float:
         """The lids' cover of where the pupil last was; NaN if they do not explain its loss."""
         assert eye.pupil is not None
-        side = self._card.input_side
-        square = Square.around(eye.pupil.ellipse.centre, eye_size(eye) / self._card.eye_share)
-        sight = self._see(square.grey_view(grey, side))
-        cover = sight.cover(square.to_view(eye.pupil.outline, side))
+        side = self.card.input_side
+        square = Square.around(eye.pupil.ellipse.centre, eye_size(eye) / self.card.eye_share)
+        output = self.backend.predict(square.grey_view(grey, side))
+        cover = output.lid_cover(square.to_view(eye.pupil.outline, side))
         return cover if cover > 0.5 else math.nan
+
+
+def _middle_of_pair(one: Eye, other: Eye) -> float | None:
+    """Return the x midway between two eyes, if they are side by side, apart and similar in size."""
+    assert one.pupil is not None
+    assert other.pupil is not None
+    (x, y), (other_x, other_y) = one.pupil.ellipse.centre, other.pupil.ellipse.centre
+    small, large = sorted((eye_size(one), eye_size(other)))
+    is_pair = large < 2 * small and abs(x - other_x) > max(1.2 * small, abs(y - other_y))
+    return float(x + other_x) / 2 if is_pair else None
 
 
 def _middles(length: int, side: float) -> list[float]:

@@ -14,7 +14,8 @@ from safetensors.numpy import load_file, save
 from napari_pupil.errors import PupilError
 from napari_pupil.saving import replacing
 
-Preset = Literal["surgery", "infrared"]
+ModelKind = Literal["surgery", "infrared"]
+Preset = ModelKind
 Backbone = Literal["mobilenet", "resnet50", "resnet101"]
 Angles = Literal["doubled", "paper"]
 
@@ -33,11 +34,12 @@ class ModelCard(BaseModel, frozen=True, allow_inf_nan=False):
     """How to build and feed the network, and where it came from."""
 
     format_version: Literal[1, 2] = 2
-    architecture: Literal["disc-net", "ellipse-rcnn"] = "disc-net"
+    architecture: str = "disc-net"
+    """The name of the back end that runs it."""
     backbone: Backbone = "mobilenet"
     angles: Angles = "doubled"
     """How `ellipse-rcnn` encodes an ellipse's angle."""
-    presets: tuple[Preset, ...] = Field(default=("surgery",), min_length=1)
+    presets: tuple[ModelKind, ...] = Field(default=("surgery",), min_length=1)
     """The kinds of video that it was trained for."""
     input_side: int = Field(default=192, ge=64, le=1024, multiple_of=32)
     eye_share: float = Field(default=0.74, gt=0.2, lt=1)
@@ -57,11 +59,19 @@ class Model:
     graph: bytes
     sha256: str
 
+    def require_kind(self, kind: str) -> None:
+        """Raise a `PupilError` unless the model was trained for this kind of video."""
+        if kind not in self.card.presets:
+            raise PupilError(
+                f"{self.path}: this model is for {self.card.presets[0]} video, and not for {kind}; "
+                "choose another model or preset"
+            )
 
-def load_model(name: str | Path = "default", preset: Preset = "surgery") -> Model:
+
+def load_model(name: str | Path = "default", kind: str = "surgery") -> Model:
     """A model file by path, or a bundled model by name: `default` has one file for each preset."""
     bundled = _BUNDLED.get(str(name))
-    path = Path(name) if bundled is None else _WEIGHTS / f"{bundled[preset]}{MODEL_SUFFIX}"
+    path = Path(name) if bundled is None else _WEIGHTS / f"{bundled[kind]}{MODEL_SUFFIX}"
     if not path.is_file():
         raise PupilError(
             f"{name}: no such model; give a model file or one of: {', '.join(MODEL_NAMES)}"

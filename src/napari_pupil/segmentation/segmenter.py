@@ -1,46 +1,105 @@
-"""What all ways of finding an eye share."""
+"""The base class of segmenters, which find and measure eyes in pictures."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 from numpy.typing import NDArray
 
-from napari_pupil.geometry import Eye
+from napari_pupil.geometry import Eye, Region
+from napari_pupil.segmentation.backends import open_backend
+from napari_pupil.segmentation.confidence import MIN_CONFIDENCE
 from napari_pupil.segmentation.model_file import Model
-from napari_pupil.segmentation.rcnn_reading import RcnnSight
-from napari_pupil.segmentation.runtime import open_session, run_network
-from napari_pupil.segmentation.sight import DiscSight, Sight
+from napari_pupil.segmentation.survey import Survey
 
 
 class Segmenter(ABC):
-    """Runs a model on one core. Several threads may share it.
+    """Finds and measures eyes in one kind of picture. Several threads may share an instance.
 
-    The network looks over the whole picture to find the eye, and then measures it on a close-up.
-    So an eye is always measured at the same scale, whatever the camera's zoom.
+    A subclass must implement `find_eye`. The other methods have defaults, which measure one eye in
+    each frame independently, at full size and in colour.
+
+    Parameters
+    ----------
+    model
+        The model to run. Its network is available as `backend`, and its settings as `card`.
     """
 
-    _LIMBUS_LEVEL = 0.0
-    """The logit at which the default network's limbus is read."""
+    max_eyes: ClassVar[int] = 1
+    """How many eyes a recording may have: 1 or 2."""
 
     def __init__(self, model: Model) -> None:
-        self._session = open_session(model)
-        self._card = model.card
+        self.backend = open_backend(model)
+        self.card = model.card
 
     @abstractmethod
     def find_eye(self, picture: NDArray) -> Eye:
-        """The eye in an RGB still, or `Eye()` if there is none that can be measured."""
+        """Measure the eye in a still picture.
 
-    @abstractmethod
+        Parameters
+        ----------
+        picture
+            An RGB array of bytes, or the result of `prepare`.
+
+        Returns
+        -------
+        Eye
+            Its discs and a confidence from 0 to 1, or `Eye()` if none can be measured. The
+            outlines of all discs must have the same number of points.
+        """
+
     def follow(
         self, pictures: Iterable[NDArray | None], eye_px: float | None = None
     ) -> Iterator[Eye]:
-        """The eye in each frame of a video. The one before only says where to look first.
+        """Measure the eye in consecutive frames of a video.
 
-        `eye_px` is roughly the limbus's diameter, if that is known.
+        A frame may tell where to look in the next, but each is measured from its own pixels.
+
+        Parameters
+        ----------
+        pictures
+            The frames, with None for one that cannot be read.
+        eye_px
+            The approximate diameter of the limbus in these pictures, if `survey` gave one.
+
+        Yields
+        ------
+        Eye
+            One for each frame; `Eye()` if it has no reliable measurement.
         """
+        for picture in pictures:
+            eye = Eye() if picture is None else self.find_eye(picture)
+            yield eye if eye.confidence >= MIN_CONFIDENCE else Eye()
 
-    def _see(self, view: NDArray) -> Sight:
-        outputs = run_network(self._session, view)
-        if self._card.architecture == "ellipse-rcnn":
-            return RcnnSight(*outputs)
-        return DiscSight(outputs[0], self._LIMBUS_LEVEL)
+    def survey(self, samples: Iterable[NDArray]) -> Survey:
+        """Find the number, place and size of a recording's eyes, before it is measured.
+
+        Parameters
+        ----------
+        samples
+            RGB frames from the whole recording. They are decoded on demand, so take only as many
+            as are needed.
+        """
+        return Survey()
+
+    def working_scale(self, shape: tuple[int, int], region: Region, eye_px: float | None) -> float:
+        """Return the scale at which frames are decoded. Frames are never enlarged.
+
+        Parameters
+        ----------
+        shape
+            The frame's height and width.
+        region
+            The part of the frame in which the first eye is looked for.
+        eye_px
+            The approximate diameter of the limbus, if `survey` gave one.
+        """
+        return 1.0
+
+    def prepare(self, picture: NDArray) -> NDArray:
+        """Convert one eye's region of an RGB frame to the form that `follow` receives."""
+        return picture
+
+    def brightness(self, picture: NDArray) -> float:
+        """Return the brightness of a prepared picture, in which light stimuli are looked for."""
+        return float(picture[::2, ::2].mean())

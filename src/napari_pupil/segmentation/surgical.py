@@ -1,20 +1,39 @@
 """Find an eye under an operating microscope, and follow it through frames."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from numpy.typing import NDArray
 
-from napari_pupil.geometry import Disc, Eye
-from napari_pupil.segmentation.confidence import MIN_CONFIDENCE, MIN_STILL_CONFIDENCE, judge
+from napari_pupil.geometry import Disc, Eye, Region
+from napari_pupil.segmentation.backends import LIMBUS, PUPIL
+from napari_pupil.segmentation.confidence import (
+    MIN_CONFIDENCE,
+    MIN_STILL_CONFIDENCE,
+    surgical_confidence,
+)
 from napari_pupil.segmentation.segmenter import Segmenter
 from napari_pupil.segmentation.views import Square
 
 _TRIES = 3
+# The logit at which the limbus is read. At 0 it is 0.7 % too wide on held-out surgeries.
+_LIMBUS_LOGIT = 0.3
+# The short side of a region, as decoded. An eye that spans 40 % of it fills the network's input.
+_WORKING_SIDE_PX = 360
 
 
 class SurgicalSegmenter(Segmenter):
-    # At 0 the limbus is 0.7 % too wide on held-out surgeries.
-    _LIMBUS_LEVEL = 0.3
+    """Measures the pupil and limbus of one eye in colour pictures from an operating microscope.
+
+    The network finds the eye in the whole picture, and then measures it in a close-up. An eye is
+    therefore always measured at the same scale, whatever the microscope's zoom.
+    """
+
+    def working_scale(self, shape: tuple[int, int], region: Region, eye_px: float | None) -> float:
+        return _WORKING_SIDE_PX / min(region.width, region.height)
+
+    def brightness(self, picture: NDArray) -> float:
+        return math.nan  # Surgery has no light stimuli.
 
     def find_eye(self, picture: NDArray) -> Eye:
         eye = self._search(picture)
@@ -35,12 +54,14 @@ class SurgicalSegmenter(Segmenter):
             yield eye
 
     def _close_up(self, limbus: Disc) -> Square:
-        return Square.around(limbus.ellipse.centre, limbus.ellipse.mean / self._card.eye_share)
+        return Square.around(limbus.ellipse.centre, limbus.ellipse.mean / self.card.eye_share)
 
     def _search(self, picture: NDArray) -> Eye:
-        whole, side = Square.over(picture), self._card.input_side
-        for centre, diameter in self._see(whole.colour_view(picture, side)).spots(1)[:1]:
-            across = diameter * whole.side / side / self._card.eye_share
+        whole, side = Square.over(picture), self.card.input_side
+        for centre, diameter in self.backend.predict(whole.colour_view(picture, side)).candidates(
+            LIMBUS
+        )[:1]:
+            across = diameter * whole.side / side / self.card.eye_share
             return self._settle(picture, Square.around(whole.to_picture(centre, side), across))
         return Eye()
 
@@ -59,11 +80,11 @@ class SurgicalSegmenter(Segmenter):
         return Eye()
 
     def _measure(self, picture: NDArray, square: Square) -> Eye:
-        side = self._card.input_side
+        side = self.card.input_side
         view, box = square.colour_view(picture, side), square.picture_box(picture, side)
-        sight = self._see(view)
-        pupil, limbus = sight.edge(0, box, view), sight.edge(1, box)
+        output = self.backend.predict(view)
+        pupil, limbus = output.edge(PUPIL, box, view), output.edge(LIMBUS, box, level=_LIMBUS_LOGIT)
         if pupil is None or limbus is None:
             return Eye()
-        eye = Eye(pupil.disc, limbus.disc, judge(pupil, limbus))
+        eye = Eye(pupil.disc, limbus.disc, surgical_confidence(pupil, limbus))
         return eye.scaled(square.side / side, (square.x, square.y))
