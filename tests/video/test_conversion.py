@@ -140,3 +140,24 @@ def test_odd_sizes_are_kept(tmp_path):
     picture = draw(3, (45, 67))
     path = write(tmp_path / "a.mkv", [picture], "ffv1", {})
     np.testing.assert_allclose(first_picture(path), picture, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "packing", "tag", "layout"),
+    [
+        ("a.mp4", 3, None, "side_by_side"),
+        ("a.mts", 4, None, "top_bottom"),
+        ("a.mkv", -1, "left_right", "side_by_side"),
+        ("a.mkv", -1, "bottom_top", "top_bottom"),
+        ("a.mkv", -1, "mono", None),
+        ("a.mp4", -1, None, None),
+    ],
+)
+def test_a_stereo_tag_is_reported(tmp_path, name, packing, tag, layout):
+    def add_tag(stream):
+        if tag:
+            stream.metadata["stereo_mode"] = tag
+
+    options = {"x264-params": f"frame-packing={packing}"}
+    path = write(tmp_path / name, range(3), options=options, prepare=add_tag)
+    assert open_video(path).stereo_layout == layout

@@ -41,6 +41,10 @@ class Video(ABC):
         How many frames the file promises beyond its last one. 0 if none, or if unknown.
     notes
         One-line messages about the recording that the user should see.
+    stereo_layout
+        How the file says that it packs the two views of 3D video: ``side_by_side``,
+        ``top_bottom``, ``frame_sequence``, ``checkerboard``, ``lines`` or ``columns``. None if
+        it does not say. The views are not separated.
     """
 
     path: Path
@@ -48,6 +52,7 @@ class Video(ABC):
     shape: Shape
     lost_frames: int = 0
     notes: tuple[str, ...] = ()
+    stereo_layout: str | None = None
 
     @property
     def parts(self) -> tuple["Video", ...]:

@@ -1,32 +1,37 @@
-"""Turning a decoded frame into an upright RGB picture."""
+"""Conversion of decoded frames to upright 8-bit RGB pictures."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
 
 import av
 import numpy as np
 from av.sidedata.sidedata import Type
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 from napari_pupil.video.base import Picture, Shape
-from napari_pupil.video.depth import to_8_bits
+from napari_pupil.video.depth import to_8_bits, white_level
+from napari_pupil.video.hdr import ToneMapper, needs_tone_mapping
 
 # FFmpeg widens the bilinear filter when it shrinks, so this does not alias.
 _FILTER = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
+_UNSPECIFIED_MATRIX = 2
+_TONE_SAMPLE_SHAPE = (90, 160)
 
 
 class Converter:
-    """Converts the frames of one video. Not thread-safe: each reader has its own.
+    """Converts the frames of one video.
 
     Parameters
     ----------
     first
-        The video's first frame, which says how all of them are turned.
-    white
-        The value of white in 16-bit grey or RGB frames.
+        The video's first frame, which gives the orientation and the colours of all of them.
+    samples
+        Frames from across the video, which set the brightness scale. They are read only for
+        16-bit and HDR video.
     """
 
-    def __init__(self, first: av.VideoFrame, white: float = 2**16 - 1):
-        self._white = white
-        self._reformatter = VideoReformatter()
+    def __init__(self, first: av.VideoFrame, samples: Iterable[av.VideoFrame]):
         # The matrix sends (x, y) to (ax + cy, bx + dy). `frame.rotation` would miss mirroring.
         matrix = first.side_data.get(Type.DISPLAYMATRIX)
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
@@ -34,46 +39,65 @@ class Converter:
         down, across = (b, c) if self.transposes else (d, a)
         self._flips = np.s_[:: -1 if down < 0 else 1, :: -1 if across < 0 else 1]
 
-    def __call__(self, frame: av.VideoFrame, shape: Shape) -> Picture:
-        """Return a new array with the given upright height and width, in any memory order."""
-        height, width = shape[::-1] if self.transposes else shape
-        pixels = to_8_bits(self.rgb(frame, (height, width)), self._white)
+        self._tone_mapped = needs_tone_mapping(first)
+        scale = partial(self._to_rgb, VideoReformatter())
+        self._to_8_bits: Callable[[NDArray], Picture]
+        if self._tone_mapped:
+            self._to_8_bits = ToneMapper(first, (scale(f, _TONE_SAMPLE_SHAPE) for f in samples))
+        else:
+            deep = samples if _is_16_bit(first) else []
+            white = white_level(scale(f, (f.height, f.width)) for f in deep)
+            self._to_8_bits = partial(to_8_bits, white=white)
+
+    def __call__(self, scaler: VideoReformatter, frame: av.VideoFrame, shape: Shape) -> Picture:
+        """Return a new array with the given upright height and width, in any memory order.
+
+        A `scaler` is costly to set up and is not thread-safe, so each reader keeps its own.
+        """
+        stored_shape = shape[::-1] if self.transposes else shape
+        pixels = self._to_8_bits(self._to_rgb(scaler, frame, stored_shape))
         return (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips].copy("K")
 
-    def rgb(self, frame: av.VideoFrame, shape: Shape) -> NDArray:
-        """Scale a frame to RGB as it is stored: not turned, and with 16 bits if it is deep."""
+    def _to_rgb(self, scaler: VideoReformatter, frame: av.VideoFrame, shape: Shape) -> NDArray:
+        """Scale a frame to RGB of 8 or 16 bits, without turning it."""
         if frame.interlaced_frame and not frame.format.has_palette:
             frame = _top_field(frame)
-        shrinks = shape[0] < frame.height
-        # FFmpeg shrinks to separate planes three times as fast as to packed pixels.
-        format = "rgb48le" if is_deep(frame) else "gbrp" if shrinks else "rgb24"
-        scaled = self._reformatter.reformat(
-            frame, *shape[::-1], format, interpolation=_FILTER, threads=1
+        matrix = None
+        if self._tone_mapped:
+            format = "gbrp16le"
+            matrix = Colorspace.BT2020 if frame.colorspace == _UNSPECIFIED_MATRIX else None
+        elif _is_16_bit(frame):
+            format = "rgb48le"
+        else:
+            # FFmpeg shrinks to separate planes three times as fast as to packed pixels.
+            format = "gbrp" if shape[0] < frame.height else "rgb24"
+        scaled = scaler.reformat(
+            frame, *shape[::-1], format, src_colorspace=matrix, interpolation=_FILTER, threads=1
         )
-        if format != "gbrp":
+        if not scaled.format.is_planar:
             return scaled.to_ndarray()
-        green, blue, red = (
-            np.frombuffer(memoryview(plane), np.uint8).reshape(shape[0], -1)[:, : shape[1]]
-            for plane in scaled.planes
-        )
+        green, blue, red = (plane[:, : shape[1]] for plane in _plane_arrays(scaled))
         return np.moveaxis(np.stack([red, green, blue]), 0, -1)
 
 
-def is_deep(frame: av.VideoFrame) -> bool:
+def _is_16_bit(frame: av.VideoFrame) -> bool:
     """Tell whether a frame has 16-bit grey or RGB samples, which may not use their range."""
     return frame.format.components[0].bits == 16 and not frame.format.name.startswith("yuv")
 
 
+def _plane_arrays(frame: av.VideoFrame) -> list[NDArray]:
+    """Return a view of each plane, including the padding at the end of its rows."""
+    dtype = "u1"
+    if frame.format.components[0].bits > 8:
+        dtype = ">u2" if frame.format.is_big_endian else "<u2"
+    return [np.frombuffer(memoryview(p), dtype).reshape(p.height, -1) for p in frame.planes]
+
+
 def _top_field(frame: av.VideoFrame) -> av.VideoFrame:
-    """Redraw the odd rows from the even ones: no combing, and nothing moves."""
+    """Deinterlace a frame by interpolating its odd rows from the even ones."""
     result = av.VideoFrame(frame.width, frame.height, frame.format.name)
     result.colorspace, result.color_range = frame.colorspace, frame.color_range
-    deep = frame.format.components[0].bits > 8
-    dtype = np.dtype((">u2" if frame.format.is_big_endian else "<u2") if deep else "u1")
-    for planes in zip(frame.planes, result.planes, strict=True):
-        source, target = (
-            np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1) for plane in planes
-        )
+    for source, target in zip(_plane_arrays(frame), _plane_arrays(result), strict=True):
         width = min(source.shape[1], target.shape[1])
         even, target = source[::2, :width], target[:, :width]
         above, below = even[:-1], even[1:]

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.sidedata.sidedata import Type
+from av.video.reformatter import VideoReformatter
 
 from napari_pupil.video.base import Picture, Shape, Video, cut_short_note, with_aspect_ratio
-from napari_pupil.video.conversion import Converter, is_deep
+from napari_pupil.video.conversion import Converter
 from napari_pupil.video.decoder import Decoder
-from napari_pupil.video.depth import SAMPLED_FRAMES, white_level
+from napari_pupil.video.depth import SAMPLED_FRAMES
 from napari_pupil.video.files import spread
 from napari_pupil.video.limits import check_frames, check_size
 from napari_pupil.video.packets import list_packets
@@ -21,6 +23,16 @@ from napari_pupil.video.truncation import frames_beyond_the_end, is_cut
 
 CACHE_BYTES = 200_000_000
 _MAX_CACHED_FRAMES = 1000
+# By the values of FFmpeg's AVStereo3DType.
+_STEREO_LAYOUTS = {
+    1: "side_by_side",
+    2: "top_bottom",
+    3: "frame_sequence",
+    4: "checkerboard",
+    5: "side_by_side",
+    6: "lines",
+    7: "columns",
+}
 
 
 class Movie(Video):
@@ -38,8 +50,9 @@ class Movie(Video):
         self.notes = tuple(self._notes(cut))
 
         first = packets.first_frame
-        self._white = white_level(self._deep_samples() if is_deep(first) else [])
-        self._convert = Converter(first, self._white)
+        self.stereo_layout = _stereo_layout(first)
+        self._convert = Converter(first, self._sample_frames())
+        self._scaler = VideoReformatter()
         height, width = first.height, first.width
         proportion = width * packets.pixel_aspect / height
         if self._convert.transposes:
@@ -66,13 +79,12 @@ class Movie(Video):
                 "their times run on without a pause"
             )
 
-    def _deep_samples(self) -> Iterator[np.ndarray]:
-        convert = Converter(self._packets.first_frame)
+    def _sample_frames(self) -> Iterator[av.VideoFrame]:
         with closing(Decoder(self._packets, self._timeline)) as decoder:
             for index in spread(len(self), SAMPLED_FRAMES):
                 with closing(decoder.frames(index)) as frames:
                     if frame := next(frames):
-                        yield convert.rgb(frame, (frame.height, frame.width))
+                        yield frame
 
     def close(self) -> None:
         with self._lock:
@@ -95,7 +107,7 @@ class Movie(Video):
                     self._drop_cursor()
                     raise
             frame = self._cache[index]
-            return None if frame is None else self._convert(frame, self.shape)
+            return None if frame is None else self._convert(self._scaler, frame, self.shape)
 
     def _decode_up_to(self, index: int) -> None:
         start = self._timeline.group(index).start
@@ -109,10 +121,16 @@ class Movie(Video):
                 del self._cache[max(self._cache, key=lambda cached: abs(cached - index))]
 
     def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]:
-        convert = Converter(self._packets.first_frame, self._white)
+        scaler = VideoReformatter()
         with (
             closing(Decoder(self._packets, self._timeline)) as decoder,
             closing(decoder.frames(indices.start)) as frames,
         ):
             for frame in islice(frames, len(indices)):
-                yield None if frame is None else convert(frame, shape)
+                yield None if frame is None else self._convert(scaler, frame, shape)
+
+
+def _stereo_layout(frame: av.VideoFrame) -> str | None:
+    """Read how two views are packed. FFmpeg attaches the container's tag to each frame too."""
+    stereo = frame.side_data.get(Type.STEREO3D)
+    return _STEREO_LAYOUTS.get(int(np.frombuffer(bytes(stereo), np.int32)[0])) if stereo else None
