@@ -110,7 +110,7 @@ def test_sharing_is_refused_where_a_name_would_leak(run, analysed):
     run("analyze", analysed, "--out", "b")
     analyze(analysed, study={"study_id": "S1"})
     assert (
-        "holds results with file names"
+        "may hold names"
         in run("export", analysed.parent, "--out", "b", "--anonymous")[2]
     )
 

@@ -1,7 +1,8 @@
 """The commands that turn analyses into tables and reports, one at a time or a study at once."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,62 +15,20 @@ from napari_pupil.errors import PupilError
 if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis
     from napari_pupil.exams.endpoints import EndpointOptions
-    from napari_pupil.study.cohort import Cohort, CohortMember
+    from napari_pupil.reports.export import StudyExport
+    from napari_pupil.study.cohort import Cohort
+
+Keep = Annotated[
+    list[str] | None, Option(help="With --anonymous: also share this column of the study sheet.")
+]
+Reveal = Annotated[
+    list[str] | None,
+    Option(help="With --anonymous: share raters, labels, notes or whole pictures as they are."),
+]
 
 # A recording's page takes a second or two, since it decodes pictures.
-_PAGES_UNASKED = 100
+_MAX_DEFAULT_PAGES = 100
 _STUDY_HELP = "or a folder: of videos, of analyses, or of results."
-
-
-def _open(path: Path, store: Path | None, blackout: list[str] | None) -> "Analysis":
-    from napari_pupil.analysis import open_analysis
-    from napari_pupil.analysis.options import apply_choices
-
-    analysis = open_analysis(path, store=store)
-    if not analysis.store.exists():
-        raise PupilError(f"{path}: it has no analysis yet; run analyze first")
-    apply_choices(analysis, blackout=options.parse_boxes("--blackout", blackout))
-    return analysis
-
-
-def load_cohort(
-    paths: Sequence[Path],
-    counting: "EndpointOptions",
-    store: Path | None,
-    share_in: Path | None = None,
-) -> "Cohort":
-    from napari_pupil.study.cohort import check_fit_for_sharing
-    from napari_pupil.study.discovery import find_cohort
-
-    with progress_bar("Reading the analyses") as progress:
-        cohort = find_cohort(paths, counting, store, progress)
-    for problem in [*(m.error for m in cohort.members if m.error), *cohort.warnings()]:
-        print_error(problem)
-    if share_in is None:
-        return cohort
-    check_fit_for_sharing(share_in)
-    return cohort.without_names()
-
-
-def _for_each(
-    members: Sequence["CohortMember"],
-    title: str,
-    write: Callable[["CohortMember"], object],
-    as_json: bool = False,
-) -> bool:
-    """Whether it worked for all. One that fails is named, and the others go on."""
-    worked = True
-    with progress_bar(title) as progress:
-        for done, member in enumerate(members, 1):
-            try:
-                write(member)
-            except (PupilError, OSError) as error:
-                print_error(error)
-                worked = False
-            progress(done, len(members))
-            if as_json:
-                print(json.dumps({"done": done, "total": len(members)}), flush=True)
-    return worked
 
 
 def export(
@@ -90,43 +49,40 @@ def export(
     threshold_mm: options.Threshold = 6.0,
     blackout: options.Blackout = None,
     anonymous: options.Anonymous = False,
+    keep: Keep = None,
+    reveal: Reveal = None,
     store: options.Store = None,
     as_json: options.Events = False,
 ) -> None:
     """Write the tables again, corrections included; for a folder, the whole study's."""
     from napari_pupil.analysis.summary import headline, messages
     from napari_pupil.exams.endpoints import EndpointOptions
-    from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
-    from napari_pupil.reports.export import Extras, export_recording
-    from napari_pupil.study.cohort import COHORT, check_fit_for_sharing
+    from napari_pupil.formats.anonymisation import Sharing
+    from napari_pupil.reports.export import Extras, export_recording, export_study
+    from napari_pupil.study.cohort import COHORT
     from napari_pupil.study.files import is_study_folder
 
     counting = EndpointOptions(reactions_by, threshold_mm)
+    sharing = Sharing.from_options(anonymous, keep, reveal)
     extras = Extras(xlsx, elan, frames, plot, overlay, overlay_reaction or (), reports)
-
-    def write(path: Path, folder: Path) -> "Analysis":
-        with _open(path, store, blackout) as analysis:
-            print_renamed_files(export_recording(analysis, folder, counting, anonymous, extras))
-        return analysis
-
+    opener = partial(_open, store=store, blackout=blackout)
     if not is_study_folder(file):
-        if anonymous:
-            check_fit_for_sharing(out)
-        analysis = write(file, out)
+        with sharing.output(out, [file, store]) as folder, opener(file) as analysis:
+            sharing.check_columns([analysis.settings.study])
+            print_renamed_files(export_recording(analysis, folder, counting, sharing, extras))
         for message in messages(analysis):
             print_error(f"{analysis.name}: {message}")
-        print(
-            f"{analysis.name}: {headline(analysis)}\n  tables:   {out}\n  analysis: {analysis.path}"
-        )
+        print(f"{analysis.name}: {headline(analysis)}")
+        print(f"  tables:   {out}\n  analysis: {analysis.path}")
         return
-    cohort = load_cohort([file], counting, store, out if anonymous else None)
-    analysed = [member for member in cohort.members if member.summary]
-    worked = _for_each(analysed, "Exporting", lambda m: write(m.path, out / m.folder), as_json)
-    print_renamed_files(cohort.write(out))
-    if reports:
-        print_renamed_files(write_cohort_report(cohort, out / COHORT_REPORT, out))
+    with sharing.output(out, [file, store]) as folder:
+        cohort = load_cohort([file], counting, store)
+        with progress_bar("Exporting") as bar:
+            progress = _print_progress if as_json else bar
+            result = export_study(cohort, folder, counting, sharing, extras, progress, opener)
     print(f"The study's table is {out / COHORT}")
-    if not worked or any(member.error for member in cohort.members):
+    _finish(result)
+    if any(member.error for member in cohort.members):
         raise Exit(1)
 
 
@@ -135,51 +91,88 @@ def report(
     out: Annotated[Path, Option(help="A folder, or the page itself (.html).")] = options.RESULTS,
     pages: Annotated[
         bool | None,
-        Option(help=f"For a study, each recording's page too; by default, up to {_PAGES_UNASKED}."),
+        Option(
+            help=f"For a study, each recording's page too; by default, up to {_MAX_DEFAULT_PAGES}."
+        ),
     ] = None,
     reactions_by: options.ReactionsBy = "detector",
     threshold_mm: options.Threshold = 6.0,
     blackout: options.Blackout = None,
     anonymous: options.Anonymous = False,
+    keep: Keep = None,
+    reveal: Reveal = None,
     store: options.Store = None,
 ) -> None:
     """Write a self-contained HTML page on a recording, or on a study with its table."""
     from napari_pupil.exams.endpoints import EndpointOptions
-    from napari_pupil.formats.anonymisation import file_stem, shown_name
+    from napari_pupil.formats.anonymisation import Sharing, file_names
     from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
+    from napari_pupil.reports.export import StudyExport, write_each
     from napari_pupil.reports.recording import REPORT, write_report
     from napari_pupil.study.files import is_study_folder
 
     counting = EndpointOptions(reactions_by, threshold_mm)
-    page, folder = (out, out.parent) if out.suffix.lower() in (".html", ".htm") else (None, out)
-    if len(paths) == 1 and not is_study_folder(paths[0]):
-        with _open(paths[0], store, blackout) as analysis:
-            stem = file_stem(
-                shown_name(analysis.name, analysis.settings.study, anonymous), anonymous
-            )
-            page = page or folder / stem / REPORT
-            print_renamed_files(write_report(analysis, page, counting, anonymous))
-        print(f"The report is {page}")
-        return
+    sharing = Sharing.from_options(anonymous, keep, reveal)
+    page, out = (out.name, out.parent) if out.suffix.lower() in (".html", ".htm") else ("", out)
 
-    def write(member: "CohortMember") -> None:
-        with _open(member.path, store, blackout) as analysis:
-            print_renamed_files(
-                write_report(analysis, folder / member.folder / REPORT, counting, anonymous)
-            )
+    opener, result = partial(_open, store=store, blackout=blackout), StudyExport()
+    with sharing.output(out, [*paths, store]) as folder:
+        if len(paths) == 1 and not is_study_folder(paths[0]):
+            with opener(paths[0]) as analysis:
+                sharing.check_columns([analysis.settings.study])
+                sharing.check_file_name(page, file_names(analysis))
+                page = page or f"{sharing.stem(analysis)}/{REPORT}"
+                result.renamed += write_report(analysis, folder / page, counting, sharing)
+        else:
+            cohort = load_cohort(paths, counting, store)
+            sharing.check_file_name(page, [name for m in cohort.members for name in m.names])
+            cohort, page = cohort.for_export(sharing, counting), page or COHORT_REPORT
+            if pages is None and not (pages := len(cohort.analysed) <= _MAX_DEFAULT_PAGES):
+                print_error("There are too many recordings for a page each; add --pages for them.")
 
-    cohort = load_cohort(paths, counting, store, folder if anonymous else None)
-    analysed = [member for member in cohort.members if member.summary]
-    if pages is None and len(analysed) > _PAGES_UNASKED:
-        print_error(
-            "The recordings' own pages are left out, as there are many; add --pages for them."
-        )
-    wanted = analysed if pages or (pages is None and len(analysed) <= _PAGES_UNASKED) else []
-    page = page or folder / COHORT_REPORT
-    print_renamed_files(cohort.write(folder))
-    print_renamed_files(
-        write_cohort_report(cohort, page, folder, {member.folder for member in wanted})
-    )
-    print(f"The report is {page}", flush=True)
-    if not _for_each(wanted, "Each recording's page", write):
+            def write(analysis: "Analysis", subfolder: Path) -> list[Path]:
+                path = folder / subfolder / REPORT
+                return write_report(analysis, path, counting, sharing) if pages else []
+
+            if pages or blackout:  # Opening an analysis stores the blackouts.
+                with progress_bar("Each recording's page") as progress:
+                    result = write_each(cohort, opener, write, progress)
+            result.renamed += cohort.write(folder)
+            result.renamed += write_cohort_report(cohort, folder / page, folder)
+    print(f"The report is {out / page}")
+    _finish(result)
+
+
+def load_cohort(paths: Sequence[Path], counting: "EndpointOptions", store: Path | None) -> "Cohort":
+    """Find a study's recordings, with a progress bar, and print their errors and warnings."""
+    from napari_pupil.study.discovery import find_cohort
+
+    with progress_bar("Reading the analyses") as progress:
+        cohort = find_cohort(paths, counting, store, progress)
+    for problem in [*(m.error for m in cohort.members if m.error), *cohort.warnings()]:
+        print_error(problem)
+    return cohort
+
+
+def _open(path: Path, store: Path | None, blackout: list[str] | None) -> "Analysis":
+    """Open an analysis, and store the blackouts in it."""
+    from napari_pupil.analysis import open_analysis
+    from napari_pupil.analysis.options import apply_choices
+
+    analysis = open_analysis(path, store=store)
+    if not analysis.store.exists():
+        raise PupilError(f"{path}: it has no analysis yet; run analyze first")
+    apply_choices(analysis, blackout=options.parse_boxes("--blackout", blackout))
+    return analysis
+
+
+def _print_progress(done: int, total: int) -> None:
+    print(json.dumps({"done": done, "total": total}), flush=True)
+
+
+def _finish(result: "StudyExport") -> None:
+    print_renamed_files(result.renamed)
+    for error in result.errors:
+        print_error(error)
+    if result.errors:
         raise Exit(1)

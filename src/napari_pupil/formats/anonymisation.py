@@ -1,38 +1,330 @@
-"""What an exported picture or table may show of the patient."""
+"""What an export may say and show of the patient and the raters.
 
+An anonymous export is made from a copy of the analysis that holds only the text which is listed
+here. Tables, figures and pages are derived from that copy, so none of them can bring a name back.
+"""
+
+import hashlib
+import hmac
 import re
-from collections.abc import Mapping
-from pathlib import Path
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, fields, replace
+from datetime import UTC, datetime
+from pathlib import Path, PureWindowsPath
+from typing import Any
 
-from numpy.typing import NDArray
-
+from napari_pupil.analysis import Analysis
 from napari_pupil.errors import PupilError
-from napari_pupil.geometry import Region
+from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
+from napari_pupil.formats.shared_folder import refuse_named_output, replacing_export
+from napari_pupil.formats.tables import column_key
+from napari_pupil.saving import STAGING, replacing
+from napari_pupil.segmentation.model_file import MODEL_NAMES
+from napari_pupil.storage.location import data_folder
+from napari_pupil.storage.records import CONSENSUS, Record
+from napari_pupil.storage.settings import Settings
 
-_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
+REVEALABLE = ("raters", "labels", "notes", "pictures")
+_STUDY_COLUMNS = ("study_id", "group")
+_SETTINGS = {
+    **dict.fromkeys(("reading", "detector", "preset", "eyes", "regions", "side"), True),
+    **dict.fromkeys(("mirrored", "scale", "find_light", "study", "blackouts"), True),
+    "run": {
+        *("model", "model_sha256", "preset", "regions", "eye_px", "chunk_frames"),
+        *("software_version", "asked"),
+    },
+}
+# The text fields of records that hold one of our own words, or a key that is never exported.
+_FIXED_TEXT = ("kind", "direction", "strength", "origin", "subject", "id", "interval_id")
+# The labels that the viewer offers, the sides of a stimulus, and the phases of Cataract-1K.
+_KNOWN_LABELS = {
+    *("", "right", "left", "both", "unknown", "iris_hooks", "expansion_ring", "miotic_drug"),
+    *("incision", "capsulorhexis", "phacoemulsification", "phaco", "irrigation", "end_of_phaco"),
+    *("lens_in", "lens_implantation", "lens_positioning", "hydrodissection", "viscoelastic"),
+    *("irrigation_aspiration", "capsule_polishing", "capsule_pulishing", "viscoelastic_suction"),
+    *("anterior_chamber_flushing", "tonifying_antibiotics", "idle"),
+}
+_RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)$", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """What an export may disclose. `Sharing()` is a named export, which discloses everything.
+
+    Make an anonymous one with `from_options`. It can be sent to other processes and computers.
+
+    Attributes
+    ----------
+    key
+        The secret from which codes are derived. It is empty for a named export.
+    keep
+        The columns of the study sheet that go out beside `study_id` and `group`.
+    reveal
+        Those of `REVEALABLE` that go out as they are.
+    """
+
+    key: bytes = field(default=b"", repr=False)
+    keep: tuple[str, ...] = ()
+    reveal: tuple[str, ...] = ()
+
+    @classmethod
+    def from_options(
+        cls, anonymous: bool, keep: Iterable[str] | None = None, reveal: Iterable[str] | None = None
+    ) -> "Sharing":
+        """Check the options `--anonymous`, `--keep` and `--reveal`, and combine them."""
+        keep, reveal = tuple(sorted(set(keep or ()))), tuple(sorted(set(reveal or ())))
+        if unknown := [word for word in reveal if word not in REVEALABLE]:
+            raise PupilError(f"--reveal {unknown[0]}: give one of {', '.join(REVEALABLE)}")
+        if anonymous:
+            return cls(_secret_key(), keep, reveal)
+        if keep or reveal:
+            raise PupilError("--keep and --reveal apply to an anonymous export; add --anonymous")
+        return cls()
+
+    @property
+    def anonymous(self) -> bool:
+        return bool(self.key)
+
+    @property
+    def cache_key(self) -> str:
+        """Text that is the same for two objects only if they give the same export."""
+        return self.hash(repr(self)) if self.anonymous else ""
+
+    def hides(self, what: str) -> bool:
+        """Return whether one of `REVEALABLE` stays behind."""
+        return self.anonymous and what not in self.reveal
+
+    def hash(self, text: str) -> str:
+        """Hash text. In an anonymous export, nobody without the key can test a guess against it."""
+        data = text.encode(errors="surrogatepass")
+        return hmac.new(self.key, data, hashlib.sha256).hexdigest()[:32]
+
+    @contextmanager
+    def output(self, folder: Path, inputs: Iterable[Path | None] = ()) -> Iterator[Path]:
+        """Check an output folder, and give the folder to write into. Wrap a whole export in this.
+
+        Parameters
+        ----------
+        folder
+            The folder that the user named. An anonymous export is built apart, and replaces the
+            earlier one there when the block ends without an error.
+        inputs
+            The videos, analyses and store that are used, which a shared folder may not contain.
+        """
+        if self.anonymous and STAGING in folder.parts:  # A part of an export that is under way.
+            yield folder
+        elif self.anonymous:
+            with replacing_export(folder, filter(None, inputs)) as staging:
+                yield staging
+        else:
+            refuse_named_output(folder)
+            yield folder
+
+    # Names of recordings
+
+    def study_id(self, files: Sequence[str], study: Mapping[str, str]) -> str:
+        """Return the study ID that stands for a recording's file names, or raise `PupilError`."""
+        study_id = study.get("study_id", "").strip()
+        if not study_id:
+            raise PupilError(
+                f"{files[0]}: it has no study ID to stand for its name; "
+                "give it one in a study sheet"
+            )
+        if any(_is_file_name(part, files) for part in re.split(r"[|;]", study_id)):
+            raise PupilError(
+                f"{files[0]}: its study ID, {study_id}, is the name of its file; "
+                "give it another in the study sheet"
+            )
+        return study_id
+
+    def check_file_name(self, name: str, files: Sequence[str]) -> None:
+        """Raise `PupilError` if a file of an anonymous export would be named after a video."""
+        if self.anonymous and _is_file_name(name, files):
+            raise PupilError(f"{name}: this is the name of the video; choose another to share")
+
+    def stem(self, analysis: Analysis) -> str:
+        """Return the name of the folder for one recording's results."""
+        if not self.anonymous:
+            return Path(analysis.name).stem
+        return _folder_name(self.study_id(file_names(analysis), analysis.settings.study))
+
+    def folders(self, recordings: Iterable[tuple[Sequence[str], Mapping[str, str]]]) -> list[Path]:
+        """Name a results folder after each recording's study ID. A repeated ID becomes `ID_2`.
+
+        Parameters
+        ----------
+        recordings
+            Each one's file names, and its row of the study sheet.
+        """
+        recordings = list(recordings)
+        self.check_columns(study for _, study in recordings)
+        folders, taken = [], Counter[str]()
+        for files, study in recordings:
+            stem = name = _folder_name(self.study_id(files, study))
+            while taken[name.casefold()]:
+                taken[stem.casefold()] += 1
+                name = f"{stem}_{taken[stem.casefold()]}"
+            taken[name.casefold()] += 1
+            folders.append(Path(name))
+        return folders
+
+    # What goes out
+
+    def check_columns(self, rows: Iterable[Mapping[str, str]]) -> None:
+        """Raise `PupilError` if a column to keep is in none of these rows of the study sheet."""
+        known = {column_key(column) for row in rows for column in row}
+        if unknown := [column for column in self.keep if column_key(column) not in known]:
+            raise PupilError(f"--keep {unknown[0]}: the study sheet has no such column")
+
+    def study(self, row: Mapping[str, str]) -> dict[str, str]:
+        """Return the columns of a row of the study sheet that go out."""
+        kept = {column_key(column) for column in self.keep}
+        return {
+            column: text
+            for column, text in row.items()
+            if not self.anonymous or column in _STUDY_COLUMNS or column_key(column) in kept
+        }
+
+    def settings(self, settings: Settings) -> dict[str, Any]:
+        """Return the settings that go out, for JSON, from those of the copy made by `apply`."""
+        return settings.model_dump(mode="json", include=_SETTINGS if self.anonymous else None)  # type: ignore[arg-type]
+
+    def rater(self, name: str) -> str:
+        """Return the name under which a rater is exported."""
+        if not self.hides("raters") or name.casefold() in ("", CONSENSUS, DETECTOR):
+            return name
+        return f"rater_{self.hash(f'rater {name.casefold()}')[:8]}"
+
+    def counting(self, options: EndpointOptions) -> EndpointOptions:
+        """Return the options that count the same reactions in the copy made by `apply`."""
+        return replace(options, reactions_by=self.rater(options.reactions_by))
+
+    def apply(self, analysis: Analysis) -> Analysis:
+        """Return the analysis to export: itself, or a copy in memory that holds no names."""
+        if not self.anonymous:
+            return analysis
+        settings, run = analysis.settings, analysis.settings.run
+        name = self.study_id(file_names(analysis), settings.study)
+        if run and run.model not in MODEL_NAMES:
+            run = run.model_copy(update={"model": "a model file"})
+        files = tuple(
+            replace(
+                file,
+                relative_path="",
+                absolute_path=name.replace("/", "_"),
+                fingerprint=self.hash(file.fingerprint),
+            )
+            for file in analysis.recording.files
+        )
+        return _snapshot(
+            analysis,
+            settings=settings.model_copy(update={"study": self.study(settings.study), "run": run}),
+            records=self._records(_all_records(analysis)),
+            recording=replace(analysis.recording, files=files),
+        )
+
+    def _records(self, records: Sequence[Record]) -> Iterator[Record]:
+        """Copy human work. Text is emptied unless a rule here says what stands for it."""
+        # Only the order of the times matters, for which of two verdicts is the later.
+        order = {time: n for n, time in enumerate(sorted({r.made_at for r in records}))}
+        raters: dict[str, str] = {}
+        for name in sorted({record.rater for record in records}, reverse=True):
+            # Two raters whose names differ only in case stay two.
+            code = self.rater(name)
+            raters[name] = f"{code}_{len(raters)}" if code in raters.values() else code
+        for record in records:
+            values = {f.name: getattr(record, f.name) for f in fields(record)}
+            texts = {
+                n: "" for n, v in values.items() if isinstance(v, str) and n not in _FIXED_TEXT
+            }
+            texts["rater"] = raters[record.rater]
+            texts["made_at"] = datetime.fromtimestamp(order[record.made_at], UTC).isoformat()
+            if "name" in texts:
+                texts["name"] = self._label(values["kind"], values["name"])
+            if "note" in texts and not self.hides("notes"):
+                texts["note"] = values["note"]
+            yield replace(record, **texts)  # type: ignore[arg-type]
+
+    def _label(self, kind: str, name: str) -> str:
+        """Give a label that is no known term a code, so that equal labels can still be pooled."""
+        if not self.hides("labels") or column_key(name) in _KNOWN_LABELS:
+            return name
+        # The endpoints take these spellings for one landmark, or for one phase.
+        spelling = column_key(name) if kind == "landmark" else name.strip().casefold()
+        return f"{kind}_{self.hash(f'label {spelling}')[:8]}"
+
+
+def file_names(analysis: Analysis) -> list[str]:
+    """Return the names of a recording's video files."""
+    return [file.name for file in analysis.recording.files]
+
+
+def _is_file_name(text: str, files: Sequence[str]) -> bool:
+    """Return whether text is one of these file names, whatever its case, folder and extension."""
+
+    def spellings(name: str) -> set[str]:
+        path = PureWindowsPath(name.strip())
+        return {column_key(part).replace("_", "") for part in (name, path.name, path.stem)} - {""}
+
+    return any(spellings(text) & spellings(file.removesuffix(".pupil")) for file in files)
+
+
+def _folder_name(study_id: str) -> str:
+    """A study ID is typed text, which must stay one name in one folder."""
+    name = re.sub(r"[^\w+-]+", "_", study_id)[:100]
+    return f"_{name}" if _RESERVED_ON_WINDOWS.match(name) else name
+
+
+def _secret_key() -> bytes:
+    """Read this user's key, or make it. It stays the same, so that codes do too."""
+    path = data_folder() / "sharing.key"
+    if not path.is_file() or not path.stat().st_size:
+        with replacing(path) as partial:
+            partial.touch(0o600)
+            partial.write_bytes(secrets.token_hex(32).encode())
+    return path.read_bytes()
+
+
+def _all_records(analysis: Analysis) -> list[Record]:
+    edits = analysis.edits
+    tables = (edits.corrections, edits.intervals, edits.verdicts, edits.reviews, edits.readings)
+    return [record for table in tables for record in table.values()]
+
+
+def _snapshot(analysis: Analysis, settings: Any, records: Any, recording: Any) -> Analysis:
+    from napari_pupil.storage.human_edits import HumanEdits
+
+    class Snapshot(Analysis):
+        video = property(lambda _: analysis.video)
+
+        def refresh(self) -> None:
+            pass
+
+    copy = object.__new__(Snapshot)
+    vars(copy).update(
+        {k: v for k, v in vars(analysis).items() if k not in ("tracks", "pupillometry")}
+    )
+    copy.settings, copy.recording = settings, recording
+    copy.edits = HumanEdits(records, len(analysis))
+    return copy
 
 
 def shown_name(name: str, study: Mapping[str, str], anonymous: bool) -> str:
-    """The video's name, or in its place the study ID."""
-    if not anonymous:
-        return name
-    if not study.get("study_id"):
-        raise PupilError(
-            f"{name}: it has no study ID to stand for its name; give it one in a study sheet"
-        )
-    return study["study_id"]
+    """To be removed once its callers use `Sharing`."""
+    return Sharing().study_id([name], study) if anonymous else name
 
 
 def file_stem(name: str, anonymous: bool) -> str:
-    """A study ID is typed text, which must stay one name in one folder."""
-    if not anonymous:
-        return Path(name).stem
-    stem = re.sub(r"[^\w+-]+", "_", name)[:100]
-    return f"_{stem}" if _RESERVED_ON_WINDOWS.match(stem) else stem
+    """To be removed once its callers use `Sharing`."""
+    return _folder_name(name) if anonymous else Path(name).stem
 
 
-def blacked_out(picture: NDArray, blackouts: tuple[Region, ...]) -> NDArray:
-    """A full-size frame, changed in place."""
-    for region in blackouts:
-        picture[region.window] = 0
-    return picture
+def as_sharing(sharing: "Sharing | bool") -> Sharing:
+    """To be removed once its callers use `Sharing`."""
+    return sharing if isinstance(sharing, Sharing) else Sharing.from_options(sharing)
+
+
+NAMED = Sharing()

@@ -1,29 +1,81 @@
 """Write tables and pictures without running users' text as formulas, or losing users' files."""
 
 import hashlib
+import io
+import json
 import re
+from collections.abc import Mapping
+from contextlib import ExitStack
+from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from openpyxl import Workbook
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.writer.excel import ExcelWriter
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from napari_pupil.errors import PupilError
-from napari_pupil.saving import replacing
+from napari_pupil.saving import replacing, write_errors
 
 _FORMULA = re.compile(r"^(?='*\s*[-=+@])")
+_SIGNATURE = re.compile(rb"<!--napari-pupil (\{[^\n]*\}) ([0-9a-f]{64})-->\n\Z")
+_SIGNATURE_BYTES = 1 << 16
 
 
-def _write_table(table: pd.DataFrame, path: Path) -> None:
-    """As XLSX if the path ends so, else as UTF-8 CSV. A missing value is an empty cell."""
-    if path.suffix.lower() == ".xlsx":
-        _write_workbook(table, path)
-        return
+# Files that are in the way
+
+
+def file_hash(path: Path) -> str:
+    """Return a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def set_aside(path: Path) -> Path:
+    """Rename a file that may hold someone's work to `NAME.kept-N`, and return its new path."""
+    names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
+    return path.rename(next(name for name in names if not name.exists()))
+
+
+def keep_if_different(path: Path, new: Path, last_written: str | None = None) -> list[Path]:
+    """Set the file at `path` aside, unless it equals `new` or has the hash `last_written`."""
+    differs = path.is_file() and file_hash(path) not in (last_written, file_hash(new))
+    return [set_aside(path)] if differs else []
+
+
+# Tables
+
+
+def write_keeping(table: pd.DataFrame, path: Path, last_written: str | None = None) -> list[Path]:
+    """Write a table, and rename a different file that is in its place.
+
+    Parameters
+    ----------
+    table
+        A missing value becomes an empty cell.
+    path
+        It is written as XLSX if it ends so, and otherwise as UTF-8 CSV.
+    last_written
+        The hash of an earlier version of ours, which may be overwritten.
+
+    Returns
+    -------
+    list of Path
+        The new path of the file that was renamed, if there was one.
+    """
+    with replacing(path) as partial:
+        (_write_workbook if path.suffix.lower() == ".xlsx" else _write_csv)(table, partial)
+        return keep_if_different(path, partial, last_written)
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = table.copy(deep=False)
     for name in (name for name in table if table[name].dtype.kind == "O"):
         safe[name] = table[name].replace(_FORMULA, "'", regex=True)
@@ -32,7 +84,9 @@ def _write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+    """Write XLSX without the time of writing, so that the same table gives the same bytes."""
     book = Workbook()
+    book.properties.created = book.properties.modified = datetime(1980, 1, 1)
     page = book.worksheets[0]
     page.freeze_panes = "A2"
     for row, values in enumerate([list(table.columns), *table.itertuples(index=False)], 1):
@@ -41,35 +95,85 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
                 page.cell(row, column, ILLEGAL_CHARACTERS_RE.sub(" ", value)).data_type = "s"
             elif not pd.isna(value):
                 page.cell(row, column, value)
-    book.save(path)
+    with ZipFile(io.BytesIO(), "w") as dated, ZipFile(undated := io.BytesIO(), "w") as archive:
+        ExcelWriter(book, dated).write_data()
+        for name in dated.namelist():
+            archive.writestr(ZipInfo(name), dated.read(name), ZIP_DEFLATED)
+    path.write_bytes(undated.getvalue())
 
 
-def digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def write_tables(
+    tables: Mapping[str, pd.DataFrame], summary_path: Path, summary: dict[str, Any]
+) -> list[Path]:
+    """Write tables beside a JSON summary that lists their hashes.
+
+    Parameters
+    ----------
+    tables
+        By file name. Earlier tables of ours that are not among them are deleted.
+    summary_path, summary
+        The JSON file and its contents. A table that someone has edited, or that was written for
+        another `summary["fingerprint"]`, is renamed instead of being overwritten.
+
+    Returns
+    -------
+    list of Path
+        The new paths of the files that were renamed.
+    """
+    folder, earlier = summary_path.parent, read_summary(summary_path)
+    is_ours = earlier.get("fingerprint") == summary["fingerprint"]
+    written = earlier["sha256"] if is_ours else {}
+    kept = []
+    # Every file is written before any is replaced, so a failure leaves the earlier set whole.
+    with ExitStack() as files:
+        partial_summary = files.enter_context(replacing(summary_path))
+        partials = {}
+        for name, table in tables.items():
+            partials[name] = files.enter_context(replacing(folder / name))
+            _write_csv(table, partials[name])
+        hashes = {"sha256": {name: file_hash(partial) for name, partial in partials.items()}}
+        with write_errors(summary_path):
+            text = json.dumps(summary | hashes, indent=2, allow_nan=False)
+            partial_summary.write_text(text + "\n", encoding="utf-8")
+        if summary_path.exists() and not is_ours:
+            kept.append(set_aside(summary_path))
+        for name, partial in partials.items():
+            with write_errors(folder / name):
+                kept += keep_if_different(folder / name, partial, written.get(name))
+    for stale in _unchanged(folder, written) - tables.keys():
+        (folder / stale).unlink()
+    return kept
 
 
-def set_aside(path: Path) -> Path:
-    """Rename a file that may hold someone's work, to make room. Gives its new path."""
-    names = (path.with_stem(f"{path.stem}.kept-{number}") for number in count(1))
-    return path.rename(next(name for name in names if not name.exists()))
+def read_summary(path: Path) -> dict[str, Any]:
+    """Read a summary of `write_tables`. Any other file, or none, gives an empty one."""
+    try:
+        summary = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return summary if isinstance(summary, dict) and isinstance(summary.get("sha256"), dict) else {}
 
 
-def keep_if_different(path: Path, new: Path, last_written: str | None = None) -> list[Path]:
-    """Set the file at `path` aside, unless it equals `new` or has the digest `last_written`."""
-    differs = path.is_file() and digest(path) not in (last_written, digest(new))
-    return [set_aside(path)] if differs else []
+def current_tables(summary_path: Path, state: str) -> list[Path]:
+    """List the tables and their summary, if all were written in this state and are unchanged."""
+    folder, summary = summary_path.parent, read_summary(summary_path)
+    if summary.get("state") != state or _unchanged(folder, summary["sha256"]) != {
+        *summary["sha256"]
+    }:
+        return []
+    return [*(folder / name for name in summary["sha256"]), summary_path]
 
 
-def write_keeping(table: pd.DataFrame, path: Path, last_written: str | None = None) -> list[Path]:
-    """Write a table; a different file in its place is renamed. Gives that file's new path."""
-    with replacing(path) as partial:
-        _write_table(table, partial)
-        return keep_if_different(path, partial, last_written)
+def _unchanged(folder: Path, hashes: Mapping[str, str]) -> set[str]:
+    tables = (path for path in folder.glob("*.csv") if path.name in hashes)
+    return {path.name for path in tables if file_hash(path) == hashes[path.name]}
+
+
+# Pictures, videos and pages carry their own hash, which shows whether someone has edited them.
 
 
 def write_png(pixels: NDArray, path: Path) -> None:
-    """Write a PNG signed with its pixels, so that `is_own_png` can tell if it was edited."""
+    """Write a PNG that holds the hash of its pixels, for `is_own_png`."""
     signature = PngInfo()
     signature.add_text("napari-pupil", hashlib.sha256(pixels.tobytes()).hexdigest())
     with replacing(path) as partial:
@@ -77,6 +181,7 @@ def write_png(pixels: NDArray, path: Path) -> None:
 
 
 def is_own_png(path: Path) -> bool:
+    """Return whether a file was written by `write_png` and has the same pixels still."""
     try:
         with Image.open(path) as image:
             pixels = hashlib.sha256(np.asarray(image).tobytes()).hexdigest()
@@ -86,9 +191,42 @@ def is_own_png(path: Path) -> bool:
 
 
 def refuse_to_overwrite_pngs(paths: list[Path]) -> None:
+    """Raise `PupilError` if one of these files exists and is not an unchanged PNG of ours."""
     for path in paths:
         if path.exists() and not is_own_png(path):
             raise PupilError(
                 f"{path}: exists, and is not an unchanged result of napari-pupil; "
                 "choose another folder"
             )
+
+
+def sign(path: Path, source: Mapping[str, Any]) -> None:
+    """Append `source`, which says what a page or an MP4 was made from, and the file's hash.
+
+    In a page this is a comment. In an MP4 it lies in a `free` box, which players skip.
+    """
+    text = json.dumps(source).encode()
+    with path.open("ab") as file:
+        if path.suffix.lower() == ".mp4":
+            file.write((8 + len(_signature(text, "0" * 64))).to_bytes(4) + b"free")
+            file.flush()
+        file.write(_signature(text, file_hash(path)))
+
+
+def _signature(source: bytes, content_hash: str) -> bytes:
+    return b"<!--napari-pupil %s %s-->\n" % (source, content_hash.encode())
+
+
+def signed_source(path: Path) -> dict[str, Any] | None:
+    """Return the `source` given to `sign`; or None if the file is absent, edited or not ours."""
+    try:
+        with path.open("rb") as file:
+            start = file.seek(max(path.stat().st_size - _SIGNATURE_BYTES, 0))
+            if not (match := _SIGNATURE.search(file.read())):
+                return None
+            content, end = hashlib.sha256(), start + match.start()
+            for offset in range(file.seek(0), end, 1 << 20):
+                content.update(file.read(min(end - offset, 1 << 20)))
+        return json.loads(match[1]) if content.hexdigest().encode() == match[2] else None
+    except (OSError, ValueError):
+        return None

@@ -1,65 +1,210 @@
-"""Everything that can be exported of one recording."""
+"""Export one recording or a whole study: the tables, and whatever else is asked for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from napari_pupil.analysis import Analysis
-from napari_pupil.errors import PupilError
+from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.errors import PupilError, error_message
 from napari_pupil.exams.endpoints import EndpointOptions, counted_reactions
+from napari_pupil.formats.anonymisation import Sharing, as_sharing
 from napari_pupil.formats.export import export_annotations
 from napari_pupil.formats.training_frames import export_frames
+from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
 from napari_pupil.reports.figures import recording_figure, trials_figure, write_figure
 from napari_pupil.reports.overlay import write_overlay
 from napari_pupil.reports.recording import REPORT, write_report
+from napari_pupil.saving import DiskFullError
+from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.export import export_tables
+
+Progress = Callable[[int, int], None]
+"""Is called with how much is done and how much there is. It may raise to cancel."""
 
 
 @dataclass(frozen=True)
 class Extras:
+    """What to write for each recording, beside its tables.
+
+    Attributes
+    ----------
+    xlsx, elan
+        The annotations as `annotations.xlsx`, and as `annotations.eaf`.
+    frames
+        The corrected frames, for training.
+    plot
+        The curves as PNG and SVG.
+    overlay
+        The whole video with its outlines.
+    overlay_reactions
+        Such a video of each of these rows of `reactions.csv`, counted from 1.
+    report
+        The HTML report.
+    overlay_frames
+        A video with outlines of this first to this last frame.
+    """
+
     xlsx: bool = False
     elan: bool = False
     frames: bool = False
     plot: bool = False
     overlay: bool = False
     overlay_reactions: Sequence[int] = ()
-    """Rows of `reactions.csv`, from 1."""
     report: bool = False
+    overlay_frames: tuple[int, int] | None = None
+
+    def check(self, sharing: Sharing) -> None:
+        """Raise `PupilError` if one of these cannot be shared."""
+        if sharing.anonymous and self.elan:
+            raise PupilError("--elan cannot be anonymous: an ELAN file names its video")
+
+
+@dataclass
+class StudyExport:
+    """The new paths of files that were in the way, and a line for each recording that failed."""
+
+    renamed: list[Path] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
 
 
 def export_recording(
-    analysis: Analysis, folder: Path, counting: EndpointOptions, anonymous: bool, extras: Extras
+    analysis: Analysis,
+    folder: Path,
+    counting: EndpointOptions,
+    sharing: Sharing,
+    extras: Extras,
+    progress: Progress = lambda *_: None,
 ) -> list[Path]:
-    """The tables and the extras. Gives the new paths of files that were in the way."""
-    if anonymous and extras.elan:
-        raise PupilError("--elan cannot be anonymous: an ELAN file names its video")
-    kept = export_tables(analysis, folder, counting, anonymous)
-    for suffix in [".xlsx"] * extras.xlsx + [".eaf"] * extras.elan:
-        kept += export_annotations(analysis, folder / f"annotations{suffix}")
-    if extras.frames:
-        export_frames(analysis, folder, anonymous)
-    if extras.plot:
-        reactions, _ = counted_reactions(analysis, counting.reactions_by)
-        figures = {
-            "plot": recording_figure(
-                analysis, analysis.reactions[:0] if reactions is None else reactions
+    """Write one recording's tables and extras into a folder.
+
+    Parameters
+    ----------
+    analysis
+        The recording. Its file is only read.
+    folder
+        Where to write. An anonymous export replaces the earlier one there.
+    counting, sharing, extras
+        Whose reactions count, what may be disclosed, and what to write beside the tables.
+    progress
+        Follows the frames of each video that is written.
+
+    Returns
+    -------
+    list of Path
+        The new paths of files that were in the way, and were renamed.
+    """
+    sharing = as_sharing(sharing)
+    extras.check(sharing)
+    shown, clips = sharing.apply(analysis), _clips(analysis, extras)
+    with sharing.output(folder, [analysis.path]) as target:
+        renamed = export_tables(analysis, target, counting, sharing)
+        if extras.xlsx:
+            renamed += export_annotations(shown, target / "annotations.xlsx")
+        if extras.elan:
+            renamed += export_annotations(shown, target / "annotations.eaf")
+        if extras.frames:
+            export_frames(analysis, target, sharing)
+        if extras.plot:
+            renamed += _write_plots(shown, target, sharing.counting(counting))
+        if extras.report:
+            renamed += write_report(analysis, target / REPORT, counting, sharing)
+        for name, span in clips.items():
+            renamed += write_overlay(
+                analysis, target / name, span, progress, counting=counting, sharing=sharing
             )
-        }
-        if analysis.infrared and (trials := trials_figure(analysis)):
-            figures["trials"] = trials
-        for name, figure in figures.items():
-            kept += [
-                path
-                for kind in ("png", "svg")
-                for path in write_figure(figure, folder / f"{name}.{kind}")
-            ]
-    if extras.report:
-        kept += write_report(analysis, folder / REPORT, counting, anonymous)
+    return renamed
+
+
+def export_study(
+    cohort: Cohort,
+    out: Path,
+    counting: EndpointOptions,
+    sharing: Sharing,
+    extras: Extras,
+    progress: Progress = lambda *_: None,
+    opener: Callable[[Path], Analysis] = open_analysis,
+) -> StudyExport:
+    """Write a folder for each recording of a study, and the study's own tables and report.
+
+    Parameters
+    ----------
+    cohort
+        The study, as `find_cohort` gives it for the same `counting`.
+    out, counting, sharing, extras
+        As for `export_recording`.
+    progress
+        Follows the recordings.
+    opener
+        Opens an analysis.
+
+    Returns
+    -------
+    StudyExport
+        What the user should be told. A recording that fails does not stop the others.
+    """
+    extras.check(sharing)
+    with sharing.output(out, [member.path for member in cohort.members]) as target:
+        cohort = cohort.for_export(sharing, counting)
+
+        def write(analysis: Analysis, folder: Path) -> list[Path]:
+            return export_recording(analysis, target / folder, counting, sharing, extras)
+
+        result = write_each(cohort, opener, write, progress)
+        result.renamed += cohort.write(target)
+        if extras.report:
+            result.renamed += write_cohort_report(cohort, target / COHORT_REPORT, target)
+    return result
+
+
+def write_each(
+    cohort: Cohort,
+    opener: Callable[[Path], Analysis],
+    write: Callable[[Analysis, Path], list[Path]],
+    progress: Progress,
+) -> StudyExport:
+    """Call `write` with each analysis and its folder. Only a full disk stops the others."""
+    result, members = StudyExport(), cohort.analysed
+    for done, member in enumerate(members, 1):
+        try:
+            with opener(member.path) as analysis:
+                result.renamed += write(analysis, member.folder)
+        except DiskFullError:
+            raise
+        except (PupilError, OSError) as error:
+            result.errors.append(error_message(error))
+        progress(done, len(members))
+    return result
+
+
+def _clips(analysis: Analysis, extras: Extras) -> dict[str, tuple[int, int] | None]:
+    """Name each video to write, and give its frames, or None for all."""
+    clips: dict[str, tuple[int, int] | None] = {}
     for number in extras.overlay_reactions:
         spans = analysis.reactions[["start_frame", "end_frame"]].to_numpy().tolist()
         if number > len(spans):
             raise PupilError(
                 f"{analysis.name}: it has no reaction {number}; there are {len(spans)}"
             )
-        kept += write_overlay(analysis, folder / f"overlay_{number}.mp4", tuple(spans[number - 1]))
-    return kept + (write_overlay(analysis, folder / "overlay.mp4") if extras.overlay else [])
+        clips[f"overlay_{number}.mp4"] = tuple(spans[number - 1])
+    if (span := extras.overlay_frames) is not None:
+        clips[f"overlay_frames_{span[0]}-{span[1]}.mp4"] = span
+    if extras.overlay:
+        clips["overlay.mp4"] = None
+    return clips
+
+
+def _write_plots(analysis: Analysis, folder: Path, counting: EndpointOptions) -> list[Path]:
+    reactions, _ = counted_reactions(analysis, counting.reactions_by)
+    figures = {
+        "plot": recording_figure(
+            analysis, analysis.reactions[:0] if reactions is None else reactions
+        ),
+        "trials": trials_figure(analysis) if analysis.infrared else None,
+    }
+    return [
+        renamed
+        for name, figure in figures.items()
+        if figure is not None
+        for kind in ("png", "svg")
+        for renamed in write_figure(figure, folder / f"{name}.{kind}")
+    ]

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,11 +14,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from napari_pupil.formats.writing import set_aside
+from napari_pupil.formats.writing import set_aside, sign, signed_source
 from napari_pupil.reports.figures import to_bytes
 from napari_pupil.saving import replacing
 
-_MARK = '<meta name="generator" content="napari-pupil'
+# Pages of version 0.2.0 have no signature, and are known by this.
+_UNSIGNED_PAGE = b'<meta name="generator" content="napari-pupil '
 _UNITS = {
     "_per_min": " (per min)",
     "_mm_per_s": " (mm/s)",
@@ -72,19 +74,30 @@ def _templates() -> jinja2.Environment:
     return templates
 
 
-def page_state(path: Path) -> str | None:
-    """The state that one of our pages was written in; None for any other file."""
-    try:
-        with path.open(encoding="utf-8", errors="replace") as file:
-            _, found, rest = file.read(600).partition(_MARK)
-    except OSError:
-        return None
-    return rest.partition('"')[0].strip() if found else None
+def write_page(
+    path: Path, template: str, source: Mapping[str, Any] | None = None, **contents: Any
+) -> list[Path]:
+    """Write a self-contained page.
 
+    Parameters
+    ----------
+    path, template, **contents
+        The file, the name of a template, and the template's variables.
+    source
+        What the page was made from. `signed_source` gives it back while the page is unedited.
 
-def write_page(path: Path, template: str, state: str = "", **contents: Any) -> list[Path]:
-    """Gives the new path of a file in the way that is not a page of ours."""
+    Returns
+    -------
+    list of Path
+        The new path of a file that was in the way, unless that was an unedited page of ours.
+    """
+    page = _templates().get_template(template).render(**contents)
     with replacing(path) as partial:
-        page = _templates().get_template(template).render(state=state, **contents)
         partial.write_text(page, encoding="utf-8", errors="replace", newline="\n")
-        return [set_aside(path)] if path.is_file() and page_state(path) is None else []
+        sign(partial, source or {})
+        return [set_aside(path)] if path.is_file() and not _is_own_page(path) else []
+
+
+def _is_own_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _UNSIGNED_PAGE in file.read(600) or signed_source(path) is not None

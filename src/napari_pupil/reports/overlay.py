@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.formats.anonymisation import blacked_out
-from napari_pupil.formats.writing import set_aside
+from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.formats.anonymisation import NAMED, Sharing
+from napari_pupil.formats.masking import masked, picture_source
+from napari_pupil.formats.writing import set_aside, sign, signed_source
 from napari_pupil.reports import colours
+from napari_pupil.saving import replacing
 from napari_pupil.video import UnreadableFrameError
 from napari_pupil.video.writer import write_video
 
@@ -20,10 +23,12 @@ MARGIN_S = 1.0
 _VIDEO_HEIGHT = 720
 
 
-def outlined(analysis: Analysis, frame: int, picture: NDArray | None, height: int) -> Image.Image:
+def outlined(
+    analysis: Analysis, frame: int, picture: NDArray | None, height: int, sharing: Sharing
+) -> Image.Image:
     """From a full-size picture. It is blacked out before it is scaled, so nothing bleeds."""
     picture = np.full((*analysis.shape, 3), 60, np.uint8) if picture is None else np.array(picture)
-    image = Image.fromarray(blacked_out(picture, analysis.settings.blackouts))
+    image = Image.fromarray(masked(analysis, frame, picture, sharing))
     scale = height / image.height
     image = image.resize(
         (max(2 * round(image.width * scale / 2), 2), height), Image.Resampling.BILINEAR
@@ -38,11 +43,11 @@ def outlined(analysis: Analysis, frame: int, picture: NDArray | None, height: in
     return image
 
 
-def still(analysis: Analysis, frame: int, height: int) -> Image.Image:
+def still(analysis: Analysis, frame: int, height: int, sharing: Sharing) -> Image.Image:
     try:
-        return outlined(analysis, frame, analysis.video[frame], height)
+        return outlined(analysis, frame, analysis.video[frame], height, sharing)
     except UnreadableFrameError:
-        return outlined(analysis, frame, None, height)
+        return outlined(analysis, frame, None, height, sharing)
 
 
 def write_overlay(
@@ -50,6 +55,9 @@ def write_overlay(
     path: Path,
     span: tuple[int, int] | None = None,
     progress: Callable[[int, int], None] = lambda *_: None,
+    *,
+    sharing: Sharing = NAMED,
+    counting: EndpointOptions | None = None,
 ) -> list[Path]:
     """An MP4 of all frames, or of `span` and a margin. Gives an earlier file's new path."""
     times, first, stop = analysis.times, 0, len(analysis)
@@ -64,7 +72,7 @@ def write_overlay(
     def frames() -> Iterator[NDArray]:
         with closing(analysis.video.scan(first, stop)) as pictures:
             for frame, picture in enumerate(pictures, first):
-                image = outlined(analysis, frame, picture, height)
+                image = outlined(analysis, frame, picture, height, sharing)
                 words, pen = f"{times[frame]:.2f} s{shown[frame]}", ImageDraw.Draw(image)
                 pen.text(
                     (8, height - 6),
@@ -78,6 +86,9 @@ def write_overlay(
                 yield np.asarray(image)
                 progress(frame + 1 - first, stop - first)
 
-    kept = [set_aside(path)] if path.exists() else []
-    write_video(path, frames(), times[first:stop] - times[first])
-    return kept
+    source = picture_source(sharing.apply(analysis))
+    with replacing(path) as partial:
+        write_video(partial, frames(), times[first:stop] - times[first])
+        sign(partial, source)
+        is_ours = (signed_source(path) or {}).get("recording") == source["recording"]
+        return [set_aside(path)] if path.exists() and not is_ours else []

@@ -10,14 +10,16 @@ from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.doubts import find_doubts
 from napari_pupil.analysis.summary import headline, messages, preset_words
 from napari_pupil.exams.endpoints import EndpointOptions
-from napari_pupil.formats.anonymisation import shown_name
+from napari_pupil.formats.anonymisation import NAMED, Sharing
+from napari_pupil.formats.masking import cover_earlier_pictures, picture_source
+from napari_pupil.formats.writing import signed_source
 from napari_pupil.reports.figures import recording_figure, trials_figure
-from napari_pupil.reports.html import embedded, page_state, write_page
+from napari_pupil.reports.html import embedded, write_page
 from napari_pupil.reports.methods import methods_paragraphs
 from napari_pupil.reports.overlay import still
+from napari_pupil.saving import published
 from napari_pupil.storage.location import VideoNotFoundError
-from napari_pupil.study.cache import read_recording_summary, state_of
-from napari_pupil.study.export import shown_settings
+from napari_pupil.study.export import carry_over, export_state, shown_summary
 
 REPORT = "report.html"
 _EVEN_FRAMES, _DOUBTS, _MOST_REACTIONS = 18, 6, 200
@@ -25,15 +27,16 @@ _PICTURE_WIDTH = 194
 
 
 def write_report(
-    analysis: Analysis, path: Path, counting: EndpointOptions, anonymous: bool = False
+    analysis: Analysis, path: Path, counting: EndpointOptions, sharing: Sharing = NAMED
 ) -> list[Path]:
     """Gives the new path of a file that was in the way. A current report is left as it is."""
-    title = shown_name(analysis.name, analysis.settings.study, anonymous)
-    analysis.make_file()
-    state = state_of(analysis.store, counting, anonymous)
-    if page_state(path) == state:
+    state = export_state(analysis, counting, sharing)
+    if (signed_source(published(path)) or {}).get("state") == state:
+        carry_over([published(path)], path.parent)
         return []
-    digest = read_recording_summary(analysis.path, counting, analysis)
+    cover_earlier_pictures(analysis, path.parent)
+    digest = shown_summary(analysis, counting, sharing)
+    analysis = sharing.apply(analysis)
     reactions = pd.DataFrame(digest.tables.get("reactions", []), columns=analysis.reactions.columns)
     figures = [
         recording_figure(analysis, reactions),
@@ -41,7 +44,10 @@ def write_report(
     ]
     notes, sheets, pairs = messages(analysis), {}, []
     try:
-        sheets, pairs = _contact_sheets(analysis), _before_and_after(analysis, reactions)
+        sheets, pairs = (
+            _contact_sheets(analysis, sharing),
+            _before_and_after(analysis, reactions, sharing),
+        )
     except VideoNotFoundError:
         notes, state = (
             [*notes, "The video was not found, so this report has no pictures of it."],
@@ -61,8 +67,8 @@ def write_report(
     return write_page(
         path,
         "recording.html",
-        state,
-        title=title,
+        picture_source(analysis) | {"state": state},
+        title=analysis.name,
         notes=notes,
         headline=f"{preset_words(analysis).capitalize()}: {headline(analysis)}",
         figures=[embedded(figure) for figure in figures if figure],
@@ -74,20 +80,23 @@ def write_report(
         sheets=sheets,
         reactions=pairs,
         methods=" ".join(methods_paragraphs([digest])),
-        settings=json.dumps(shown_settings(analysis, anonymous), indent=2, ensure_ascii=False),
+        settings=json.dumps(sharing.settings(analysis.settings), indent=2, ensure_ascii=False),
     )
 
 
-def _picture(analysis: Analysis, frame: int) -> str:
+def _picture(analysis: Analysis, frame: int, sharing: Sharing) -> str:
     height, width = analysis.shape
     return embedded(
         still(
-            analysis, frame, max(round(_PICTURE_WIDTH * len(analysis.tracks) * height / width), 16)
+            analysis,
+            frame,
+            max(round(_PICTURE_WIDTH * len(analysis.tracks) * height / width), 16),
+            sharing,
         )
     )
 
 
-def _contact_sheets(analysis: Analysis) -> dict[str, list[tuple[str, str]]]:
+def _contact_sheets(analysis: Analysis, sharing: Sharing) -> dict[str, list[tuple[str, str]]]:
     included = np.flatnonzero(~analysis.tracks[0].trace.excluded)
     even = [part[len(part) // 2] for part in np.array_split(included, _EVEN_FRAMES) if len(part)]
     doubts = [
@@ -102,13 +111,16 @@ def _contact_sheets(analysis: Analysis) -> dict[str, list[tuple[str, str]]]:
     }
     return {
         heading: [
-            (f"{analysis.times[f]:.1f} s {remark}", _picture(analysis, f)) for f, remark in frames
+            (f"{analysis.times[f]:.1f} s {remark}", _picture(analysis, f, sharing))
+            for f, remark in frames
         ]
         for heading, frames in chosen.items()
     }
 
 
-def _before_and_after(analysis: Analysis, reactions: pd.DataFrame) -> list[tuple[str, str, str]]:
+def _before_and_after(
+    analysis: Analysis, reactions: pd.DataFrame, sharing: Sharing
+) -> list[tuple[str, str, str]]:
     largest = reactions.sort_values("size", ascending=False).head(_MOST_REACTIONS)
     pairs = []
     for row in largest.sort_values("start_s").to_dict("records"):
@@ -117,6 +129,10 @@ def _before_and_after(analysis: Analysis, reactions: pd.DataFrame) -> list[tuple
         when = f"{row['start_s']:.1f} to {row['end_s']:.1f} s"
         caption = f"{when}: {row['strength']} {row['direction']}{size}{eye}"
         pairs.append(
-            (caption, _picture(analysis, row["start_frame"]), _picture(analysis, row["end_frame"]))
+            (
+                caption,
+                _picture(analysis, row["start_frame"], sharing),
+                _picture(analysis, row["end_frame"], sharing),
+            )
         )
     return pairs

@@ -3,18 +3,19 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
 
+from napari_pupil.analysis import open_analysis
 from napari_pupil.errors import PupilError, error_message
 from napari_pupil.exams.endpoints import EndpointOptions, Row
-from napari_pupil.formats.anonymisation import shown_name
-from napari_pupil.formats.export import read_summary, write_tables
+from napari_pupil.formats.anonymisation import Sharing
+from napari_pupil.formats.writing import read_summary, write_tables
 from napari_pupil.storage.location import is_analysis
 from napari_pupil.study.cache import RecordingSummary, read_recording_summary
-from napari_pupil.study.entries import by_study_id
+from napari_pupil.study.export import shown_summary
 
 COHORT = "cohort.csv"
 _SUMMARY = "cohort.json"
@@ -44,6 +45,10 @@ class CohortMember:
             return cls(path, folder, error=error_message(error))
 
     @property
+    def names(self) -> list[str]:
+        return self.summary.names if self.summary else [self.path.name]
+
+    @property
     def study(self) -> dict[str, str]:
         return self.summary.settings.study if self.summary else self.listed
 
@@ -63,11 +68,27 @@ class Cohort:
     behind_sheet: bool = False
     """Whether the folder's study sheet says something else than the analyses."""
 
-    def without_names(self) -> "Cohort":
-        """With study IDs in place of file names and paths."""
-        folders = by_study_id([shown_name(m.path.name, m.study, True) for m in self.members])
-        members = [replace(m, folder=f) for m, f in zip(self.members, folders, strict=True)]
-        return replace(self, members=members, anonymous=True)
+    @property
+    def analysed(self) -> list[CohortMember]:
+        """The members that have an analysis."""
+        return [member for member in self.members if member.summary]
+
+    def for_export(self, sharing: Sharing, counting: EndpointOptions) -> "Cohort":
+        """Return the cohort to export: itself, or one whose members' results hold no names."""
+        if not sharing.anonymous:
+            return self
+        folders = sharing.folders((member.names, member.study) for member in self.members)
+        members = []
+        for member, folder in zip(self.members, folders, strict=True):
+            summary = member.summary and shown_summary(
+                open_analysis(member.path), counting, sharing
+            )
+            error = "it could not be analysed" if member.error else ""
+            listed = sharing.study(member.listed)
+            members.append(CohortMember(member.path, folder, summary, error, listed))
+        # The order of the file names would say something of them.
+        members.sort(key=lambda member: member.folder)
+        return Cohort(members, True, self.behind_sheet)
 
     def _labelled(self, member: CohortMember, rows: Iterable[Row], taken: set[str]) -> list[Row]:
         study = {f"study_{k}" if k in taken else k: v for k, v in member.study.items()}
@@ -154,10 +175,6 @@ def _with_whole_numbers(rows: list[Row]) -> pd.DataFrame:
 
 
 def check_fit_for_sharing(out: Path) -> None:
-    """Anonymous results must not land beside named ones."""
-    for path in out.rglob("*.json") if out.is_dir() else ():
-        summary = read_summary(path)
-        if summary and not (summary.get("anonymous") or summary.get("files") == []):
-            raise PupilError(
-                f"{out}: it holds results with file names; choose an empty folder to share"
-            )
+    """To be removed once its callers use `Sharing.output`."""
+    with Sharing.from_options(True).output(out):
+        pass
