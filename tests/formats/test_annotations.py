@@ -89,7 +89,7 @@ BORIS = """Observation id,Media file name,Subject,Behavior,Modifier #1,Behavior 
 Start (s),Stop (s),Comment start
 one,C:\\videos\\cäse [1].MP4,No focal subject,Pupil constriction,strong,STATE,3.000,4.000,clear
 one,C:\\videos\\cäse [1].MP4,No focal subject,Phaco,,STATE,5.000,9.000,
-one,C:\\videos\\cäse [1].MP4,No focal subject,Lens in,,POINT,10.000,10.000,
+one,C:\\videos\\cäse [1].MP4,No focal subject,landmark: Lens in,,POINT,10.000,10.000,
 two,C:\\videos\\other.mp4,No focal subject,Reaction,,STATE,100.000,101.000,
 """
 

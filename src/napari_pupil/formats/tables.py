@@ -1,4 +1,8 @@
-"""Read a table from CSV or XLSX, as people and spreadsheets save it."""
+"""Read a table from CSV or XLSX, as people and spreadsheets save it.
+
+`TableFile` finds the header and reads the cells under it as text. `Sheet` then validates a column
+as numbers, flags or choices, and names the first row that is not valid.
+"""
 
 import csv
 import datetime
@@ -6,15 +10,16 @@ import io
 import re
 import unicodedata
 import zipfile
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 import charset_normalizer
 import numpy as np
-import openpyxl
+import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
@@ -22,219 +27,434 @@ from napari_pupil.errors import PupilError
 # A four-hour operation at 60 fps has 864,000 frames, and 200 MB of measurements.
 MAX_BYTES = 500_000_000
 MAX_ROWS = 2_000_000
-_HEADER_WITHIN = 50
-_BLANK = {"", "nan", "na", "n/a", "#n/a", "none", "null", "-"}
+BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "none", "null", "-"})
+# Headers of a column that says which video a row is of.
+VIDEO_HEADERS = (
+    *("video", "video_file", "video_file_name", "video_filename", "video_name", "videoname"),
+    *("video_path", "video_id", "videoid", "videofile", "videos", "file", "files", "file_name"),
+    *("filename", "file_path", "filepath", "path", "source_file", "media", "media_file"),
+    *("media_file_name", "clip", "movie", "datei", "recording", "recording_name", "recording_id"),
+)
+# The apostrophe that keeps a spreadsheet from running text as a formula.
+_FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")
+
+_HEADER_WITHIN_ROWS, _HEADER_WITHIN_CHARACTERS = 200, 100_000
+# So many columns to the right of the header are checked for values that overflowed.
+_SPARE_COLUMNS = 4
+_TOTALS = {"total", "totals", "sum", "summe", "gesamt", "mean", "average"}
 _FLAGS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "x", "wahr", "ja", "vrai", "oui"), 1.0)
 _FLAGS |= dict.fromkeys(("false", "0", "0.0", "no", "n", "falsch", "nein", "faux", "non"), 0.0)
-_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,2})?")
+_MEASURED_SUFFIXES = ("_s", "_px", "_mm", "_ratio", "confidence")
+_NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,3})?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
-# 1,234 is a thousand and more to some, and a little over one to others.
-_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+_UNITS = {"s": re.compile(r"(?<=\d)\s*(s|sec)$"), "mm": re.compile(r"(?<=\d)\s*mm$")}
+_UNITS["px"] = re.compile(r"(?<=\d)\s*px$")
 
-Rows = Iterator[tuple[int, list[str]]]
+Needs = Collection[Collection[str]]
 
 
-def column_key(header: str) -> str:
-    """`Start (s)`, `START_S` and `start s` are one name."""
-    return re.sub(r"[\W_]+", "_", header.casefold()).strip("_")
+def _ambiguous(marks: str) -> str:
+    """Return the pattern of a number such as 1,234, whose mark may be a thousands separator."""
+    return rf"[-+]?[1-9]\d{{0,2}}[{marks}]\d{{3}}"
+
+
+_AMBIGUOUS = re.compile(_ambiguous(".,"))
 
 
 def folded(text: str) -> str:
-    """The same for spellings that differ only in case, spaces, or how accents are encoded."""
+    """Normalise text, so that spellings which differ only in case or spacing are equal."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def column_key(header: str) -> str:
+    """Normalise a header, so that `Start (s)`, `START_S` and `start s` are all `start_s`."""
+    return re.sub(r"[\W_]+", "_", folded(header)).strip("_")
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """The known columns of a table, as text, and each row's number in the file."""
+    """The columns of a table that a reader asked for, as text.
+
+    Attributes
+    ----------
+    path
+        The file.
+    cells
+        The text of each cell. The index is each row's number in the file.
+    separator
+        The separator of a CSV file; empty for a workbook.
+    title
+        The name of the worksheet; empty for a CSV file.
+    preamble
+        The rows above the header.
+    others
+        For each further column that was read, its header as it was typed.
+    """
 
     path: Path
-    lines: list[int]
-    columns: dict[str, list[str]]
-    separator: str
-    """Empty unless the table is CSV."""
+    cells: pd.DataFrame
+    separator: str = ""
+    title: str = ""
+    preamble: Sequence[Sequence[str]] = ()
     others: dict[str, str] = field(default_factory=dict)
-    """For each further column, its header as it was typed."""
 
     def __len__(self) -> int:
-        return len(self.lines)
+        return len(self.cells)
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that the file has."""
+        return list(self.cells.columns)
+
+    @cached_property
+    def lines(self) -> list[int]:
+        """Each row's number in the file, from 1."""
+        return self.cells.index.tolist()
 
     def fault(self, row: int, cause: str) -> PupilError:
+        """Make the error for the row at index `row`."""
         return PupilError(f"{self.path}: row {self.lines[row]}: {cause}")
 
     def texts(self, name: str) -> list[str]:
-        """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
-        cells = self.columns.get(name, [""] * len(self))
-        return [re.sub(r"^'(?='*\s*[-=+@])", "", c) for c in cells] if self.separator else cells
+        """Return a column's text. All cells of an absent column are empty."""
+        if name not in self.cells:
+            return [""] * len(self)
+        cells = self.cells[name].tolist()
+        if not self.separator:
+            return cells
+        return [_FORMULA_GUARD.sub("", cell) if cell[:1] == "'" else cell for cell in cells]
 
     def choices(self, name: str, allowed: Collection[str]) -> list[str]:
-        """Each cell in lower case: blank, or one of `allowed`."""
+        """Return a column in lower case, where each cell is empty or one of `allowed`."""
         texts = self.texts(name)
-        plain = {text: "" if folded(text) in _BLANK else folded(text) for text in set(texts)}
-        cells = [plain[text] for text in texts]
-        for row, cell in enumerate(cells):
-            if cell and cell not in allowed:
-                raise self.fault(row, f"{name} is {cell!r}, not one of: {', '.join(allowed)}")
-        return cells
+        values = {text: "" if folded(text) in BLANKS else folded(text) for text in set(texts)}
+        wrong = [texts.index(text) for text, v in values.items() if v and v not in allowed]
+        if wrong:
+            row = min(wrong)
+            raise self.fault(row, f"{name} is {texts[row]!r}, not one of: {', '.join(allowed)}")
+        return [values[text] for text in texts]
 
     def flags(self, name: str) -> NDArray:
-        """1, 0, or NaN where blank."""
+        """Return a column of yes and no as 1 and 0, with NaN for an empty cell."""
         return np.array([_FLAGS.get(cell, np.nan) for cell in self.choices(name, _FLAGS)])
 
     def numbers(self, name: str, whole: bool = False) -> NDArray:
-        """NaN where blank. A column of seconds may also hold mm:ss.s or h:mm:ss.s."""
+        """Return a column of numbers, with NaN for an empty cell.
+
+        Parameters
+        ----------
+        name
+            The column. If it ends in `_s`, cells may also be `mm:ss.s` or `h:mm:ss.s`.
+        whole
+            Whether the numbers must be whole.
+
+        Returns
+        -------
+        numpy.ndarray
+        """
         values = np.full(len(self), np.nan)
-        for row, cell in enumerate(self.columns.get(name, ())):
-            if cell.casefold() in _BLANK:
-                continue
-            values[row] = self._number(row, name, cell, whole)
-            if abs(values[row]) > 1e18:
-                raise self.fault(row, f"{name} is too large a number")
-            if whole and values[row] % 1:
-                raise self.fault(row, f"{name} is {cell!r}, not a whole number")
+        if name not in self.cells:
+            return values
+        cells = self.cells[name].to_numpy(object)
+        plain = np.zeros(len(self), bool)
+        if not whole and not self._has_ambiguous_number(name):
+            pointed = np.array([cell.replace(",", ".") for cell in cells], object)
+            plain = np.isfinite(pd.to_numeric(pointed, errors="coerce"))
+            # `to_numeric` may differ from `float` in the last digit.
+            values[plain] = pointed[plain].astype(float)
+        for row in np.flatnonzero(~plain & (cells != "")).tolist():
+            cell = cells[row]
+            short_integer = cell.isdecimal() and len(cell) < 16
+            values[row] = float(cell) if short_integer else self._number(row, name, cell, whole)
+        if (large := np.abs(values) > 1e18).any():
+            raise self.fault(int(large.argmax()), f"{name} is too large a number")
+        if whole and (fractional := values % 1 > 0).any():
+            row = int(fractional.argmax())
+            raise self.fault(row, f"{name} is {cells[row]!r}, not a whole number")
         return values
 
     def _number(self, row: int, name: str, cell: str, whole: bool) -> float:
-        if name.endswith("_s"):
-            cell = re.sub(r"(?<=\d)\s*(s|sec)$", "", cell)
-            if clock := _CLOCK.fullmatch(cell):
-                hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
-                return hours * 3600 + minutes * 60 + seconds
-        if name.endswith("_mm"):
-            cell = re.sub(r"(?<=\d)\s*mm$", "", cell)
-        either = _EITHER.fullmatch(cell)
-        if either and not whole and cell[-4] != self._decimal_mark:
+        """Parse a cell that may have a unit, a thousands separator or the form of a clock."""
+        text, unit = folded(cell), name.rpartition("_")[2]
+        if text in BLANKS:
+            return np.nan
+        if unit in _UNITS:
+            text = _UNITS[unit].sub("", text)
+        if unit == "s" and (clock := _CLOCK.fullmatch(text)):
+            hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
+            return hours * 3600 + minutes * 60 + seconds
+        ambiguous = _AMBIGUOUS.fullmatch(text)
+        if ambiguous and not whole and text[-4] != self._decimal_mark:
             raise self.fault(
                 row,
-                f"{name} is {cell!r}, and {cell[-4]!r} could be a decimal mark or a thousands "
+                f"{name} is {cell!r}, and {text[-4]!r} could be a decimal mark or a thousands "
                 "separator; write all numbers one way, without thousands separators",
             )
-        if _NUMBER.fullmatch(cell) and not (either and whole and not cell.endswith("000")):
-            return float(cell.replace(",", "."))
-        if grouped := _GROUPED.fullmatch(re.sub(r"\s", " ", cell)):
+        # As a whole number, 1.234 can only be grouped; 1.000 follows the file's other numbers.
+        is_grouped = ambiguous and whole
+        if is_grouped and text.endswith("000"):
+            is_grouped = self._decimal_mark not in (None, text[-4])
+        if _NUMBER.fullmatch(text) and not is_grouped:
+            return float(text.replace(",", "."))
+        if grouped := _GROUPED.fullmatch(text):
             return float(grouped[0].replace(grouped[1], "").replace(",", "."))
         raise self.fault(row, f"{name} is {cell!r}, not a number")
 
+    def _has_ambiguous_number(self, name: str) -> bool:
+        text = "\n".join(self.cells[name].tolist())
+        marks = "".join(mark for mark in ".," if mark in text and mark != self._decimal_mark)
+        return bool(marks and re.search(f"^{_ambiguous(marks)}$", text, re.MULTILINE))
+
     @cached_property
     def _decimal_mark(self) -> str | None:
-        """The one that the file's unmistakable numbers use; None if they disagree."""
-        sure: set[str] = set()
-        unsure: set[str] = set()
-        for name, cells in self.columns.items():
-            if name.endswith(("_s", "_px", "_mm", "_ratio", "confidence")):
-                for cell in cells:
-                    if mark := re.search(r"[.,](?=\d*$)", cell):
-                        (unsure if _EITHER.fullmatch(cell) else sure).add(mark[0])
-        marks = sure or unsure - {self.separator}
+        """The mark that the file's measurements use, or None if they do not show it."""
+        measured = (name for name in self.columns if name.endswith(_MEASURED_SUFFIXES))
+        text = "\n".join("\n".join(self.cells[name].tolist()) for name in measured)
+        present = {mark for mark in ".," if mark in text}
+        certain = {
+            mark
+            for mark in present
+            if re.search(rf"^(?!{_ambiguous(mark)}\b).*\d*[{mark}]\d* ?[a-z]*$", text, re.MULTILINE)
+        }
+        # In 950 and 1,050, the comma is as likely to group thousands.
+        if not certain and self.separator != "," and re.search(r"^\d{3}$", text, re.MULTILINE):
+            return None
+        marks = certain or present - {self.separator}
         return marks.pop() if len(marks) == 1 else None
 
 
+@dataclass(frozen=True)
+class _Page:
+    """The first rows of a worksheet, or of a CSV file split at one separator."""
+
+    head: list[list[str]]
+    separator: str = ""
+    title: str = ""
+
+    @cached_property
+    def keys(self) -> list[list[str]]:
+        return [[column_key(cell) for cell in row] for row in self.head]
+
+
+class TableFile:
+    """A CSV or XLSX file, which is loaded once however many readers look at it.
+
+    In all methods, `names` maps each header that is understood, as `column_key` spells it, to the
+    name of its column; of several headers for one column, the first listed wins. `needs` lists
+    sets of columns, any one of which makes a row the header.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def has(self, names: Mapping[str, str], needs: Needs) -> bool:
+        """Return whether the file has such a header."""
+        with self._reading():
+            return any(_find_header(page, names, needs) is not None for page in self._pages)
+
+    def sheets(
+        self, names: Mapping[str, str], needs: Needs, with_others: bool = False
+    ) -> list[Sheet]:
+        """Read the first such table, and the further worksheets that have the same columns."""
+        sheets: list[Sheet] = []
+        with self._reading():
+            for page in self._pages:
+                header_row = _find_header(page, names, needs)
+                if header_row is not None and not (sheets and page.separator):
+                    sheets.append(self._read(page, header_row, names, with_others))
+        if not sheets:
+            rows = (keys for page in self._pages for keys in page.keys)
+            best = max(
+                ({names[k] for k in keys if k in names} for keys in rows), key=len, default=()
+            )
+            lacking = min(([name for name in need if name not in best] for need in needs), key=len)
+            raise PupilError(f"{self.path}: no column named {' or '.join(lacking)}")
+        alike = [sheet for sheet in sheets if set(sheet.columns) == set(sheets[0].columns)]
+        return [sheet for sheet in alike if len(sheet)] or sheets[:1]
+
+    def sheet(self, names: Mapping[str, str], needs: Needs, with_others: bool = False) -> Sheet:
+        """Read the file's only such table."""
+        first, *more = self.sheets(names, needs, with_others)
+        if more:
+            raise PupilError(
+                f"{self.path}: the worksheets {first.title!r} and {more[0].title!r} both hold such "
+                "a table; save the one that you mean as a file of its own"
+            )
+        return first
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except PupilError:
+            raise
+        except OSError as error:
+            raise PupilError(f"{self.path}: {error.strerror or error}") from error
+        # A damaged workbook can raise anything, from zipfile, zlib or openpyxl.
+        except Exception as error:
+            raise PupilError(f"{self.path}: not a readable CSV or XLSX table ({error})") from error
+
+    def _check_size(self, size: int) -> None:
+        if size > MAX_BYTES:
+            raise PupilError(f"{self.path}: tables are limited to {MAX_BYTES // 10**6} MB")
+
+    @cached_property
+    def _pages(self) -> list[_Page]:
+        self._check_size(self.path.stat().st_size)
+        if self.path.suffix.lower() in (".xlsx", ".xlsm"):
+            return [
+                _Page(rows[:_HEADER_WITHIN_ROWS], title=title)
+                for title, rows in self._worksheets.items()
+            ]
+        head = self._text[:_HEADER_WITHIN_CHARACTERS]
+        return [
+            _Page(list(islice(_split(io.StringIO(head), s), _HEADER_WITHIN_ROWS)), s)
+            for s in ",;\t|"
+        ]
+
+    @cached_property
+    def _text(self) -> str:
+        encodings = ["utf_8", "utf_16", "cp1252"]
+        text = charset_normalizer.from_path(self.path, cp_isolation=encodings, threshold=1).best()
+        if text is None:
+            raise ValueError("it is not text")
+        return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\0", " ")
+
+    @cached_property
+    def _worksheets(self) -> dict[str, list[list[str]]]:
+        # `pandas.read_excel` drops the number formats, which tell 007 from 7, and h:mm from mm:ss.
+        import openpyxl
+
+        with zipfile.ZipFile(self.path) as archive:
+            self._check_size(sum(entry.file_size for entry in archive.infolist()))
+        contents = io.BytesIO(self.path.read_bytes())
+        worksheets = {}
+        for page in openpyxl.load_workbook(contents, read_only=True, data_only=True).worksheets:
+            page.reset_dimensions()
+            rows = islice(page.iter_rows(), MAX_ROWS + _HEADER_WITHIN_ROWS)
+            worksheets[page.title] = [
+                [_cell_text(c.value, c.number_format) for c in r] for r in rows
+            ]
+        return worksheets
+
+    def _read(
+        self, page: _Page, header_row: int, names: Mapping[str, str], with_others: bool
+    ) -> Sheet:
+        header, keys = page.head[header_row], page.keys[header_row]
+        found = {names[key]: key for key in reversed(list(names)) if key in keys}
+        places = {name: self._place(key, header, keys) for name, key in found.items()}
+        others = {
+            f" {key}": text.strip()
+            for place, (key, text) in enumerate(zip(keys, header, strict=True))
+            if with_others and key and key not in found.values()
+            if place == self._place(key, header, keys)
+        }
+        places |= {name: self._place(name[1:], header, keys) for name in others}
+        spare = list(range(len(keys), len(keys) + _SPARE_COLUMNS)) if page.separator else []
+        body = self._body(page, header_row, sorted({0, *places.values(), *spare}))
+        cells = pd.DataFrame({name: body[place] for name, place in places.items()}, dtype=object)
+        sheet = Sheet(self.path, cells, page.separator, page.title, page.head[:header_row], others)
+        if (overflows := (body[spare] != "").any(axis=1).to_numpy()).any():
+            raise sheet.fault(
+                int(overflows.argmax()),
+                "more cells than the header has; put quotes round any value with "
+                f"{page.separator!r} in it",
+            )
+        if len(body) and column_key(body[0].iloc[-1]) in _TOTALS:
+            raise sheet.fault(-1, "this is a row of totals; delete it")
+        return replace(sheet, cells=cells[(cells != "").any(axis=1)])
+
+    def _place(self, key: str, header: list[str], keys: list[str]) -> int:
+        """Find a column. In our own tables, `note` may stand beside a study sheet's `Note`."""
+        places = [place for place, other in enumerate(keys) if other == key]
+        if len(places) > 1:
+            places = [place for place in places if header[place] == key]
+        if len(places) != 1:
+            raise PupilError(f"{self.path}: there are two columns named {key}")
+        return places[0]
+
+    def _body(self, page: _Page, header_row: int, places: list[int]) -> pd.DataFrame:
+        """Read the given columns of the rows under the header, less the empty rows."""
+        if page.separator:
+            body = self._csv_body(page.separator, header_row, places)
+        else:
+            rows = self._worksheets[page.title][header_row + 1 :]
+            picked = [[row[place] if place < len(row) else "" for place in places] for row in rows]
+            body = pd.DataFrame(picked, columns=places, dtype=object)
+        if len(body) > MAX_ROWS:
+            raise PupilError(f"{self.path}: tables are limited to {MAX_ROWS:,} rows")
+        stripped = {place: list(map(str.strip, body[place].tolist())) for place in places}
+        body = pd.DataFrame(stripped, np.arange(len(body)) + header_row + 2, dtype=object)
+        return body[(body != "").any(axis=1)]
+
+    def _csv_body(self, separator: str, header_row: int, places: list[int]) -> pd.DataFrame:
+        head = io.StringIO(self._text[:_HEADER_WITHIN_CHARACTERS])
+        next(islice(_split(head, separator), header_row, None))
+        numbered_header = separator.join(map(str, range(places[-1] + 1)))
+        try:
+            body = pd.read_csv(
+                io.BytesIO(f"{numbered_header}\n{self._text[head.tell() :]}".encode()),
+                sep=separator,
+                usecols=places,
+                index_col=False,
+                dtype=object,
+                na_filter=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                nrows=MAX_ROWS + 1,
+            )
+        except pd.errors.ParserError as error:
+            if quote := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+                row = int(quote[1]) + header_row + 1
+                raise ValueError(f"row {row} opens a quote that is never closed") from error
+            raise
+        return body.set_axis(places, axis="columns")
+
+
 def read_sheet(
-    path: Path,
-    names: Mapping[str, str],
-    needs: Collection[Collection[str]],
-    with_others: bool = False,
+    path: Path, names: Mapping[str, str], needs: Needs, with_others: bool = False
 ) -> Sheet:
-    """Find the header, wherever a title has pushed it, and read the columns under it.
+    """Find a table's header, wherever a title has pushed it, and read the columns under it.
 
     Parameters
     ----------
+    path
+        A CSV or XLSX file.
     names
         From each header that is understood, as `column_key` spells it, to its column's name. If
         several are present for one column, the first listed wins.
     needs
         Sets of columns, any one of which makes a row the header.
     with_others
-        Also read the columns that are not understood.
+        Also read the columns that are not understood; see `Sheet.others`.
+
+    Returns
+    -------
+    Sheet
+
+    Raises
+    ------
+    PupilError
+        If the file cannot be read, or has no such table or several.
     """
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise PupilError(f"{path}: tables are limited to {MAX_BYTES // 10**6} MB")
-        candidates = _workbook(path) if path.suffix.lower() in (".xlsx", ".xlsm") else _text(path)
-        nearest: set[str] = set()
-        for separator, rows in candidates:
-            for _, cells in islice(rows, _HEADER_WITHIN):
-                keys = [column_key(cell) for cell in cells]
-                found = {names[key]: key for key in reversed(list(names)) if key in keys}
-                if any(set(need) <= set(found) for need in needs):
-                    typed = zip(keys, map(str.strip, cells), strict=True) if with_others else ()
-                    others = {f" {key}": h for key, h in typed if key and key not in found.values()}
-                    sheet = _read_body(
-                        path, separator, rows, keys, found | {n: n[1:] for n in others}
-                    )
-                    sheet.others.update(others)
-                    return sheet
-                nearest = max(nearest, set(found), key=len)
-    except OSError as error:
-        raise PupilError(f"{path}: {error.strerror or error}") from error
-    except PupilError:
-        raise
-    except (
-        Exception
-    ) as error:  # A damaged workbook raises anything, from zipfile, zlib or openpyxl.
-        raise PupilError(f"{path}: not a readable CSV or XLSX table ({error})") from error
-    lacking = min(([name for name in need if name not in nearest] for need in needs), key=len)
-    raise PupilError(f"{path}: no column named {' or '.join(lacking)}")
+    return TableFile(path).sheet(names, needs, with_others)
 
 
-def _read_body(
-    path: Path, separator: str, rows: Rows, keys: list[str], found: dict[str, str]
-) -> Sheet:
-    if twice := [key for key in found.values() if keys.count(key) > 1]:
-        raise PupilError(f"{path}: there are two columns named {twice[0]}")
-    places = {name: keys.index(key) for name, key in found.items()}
-    sheet = Sheet(path, [], {name: [] for name in found}, separator)
-    for line, cells in rows:
-        if not any(cell.strip() for cell in cells):
-            continue
-        if len(sheet) == MAX_ROWS:
-            raise PupilError(f"{path}: tables are limited to {MAX_ROWS:,} rows")
-        if separator and any(cell.strip() for cell in cells[len(keys) :]):
-            raise PupilError(
-                f"{path}: row {line}: more cells than the header has; put quotes round any value "
-                f"with {separator!r} in it"
-            )
-        sheet.lines.append(line)
-        for name, place in places.items():
-            sheet.columns[name].append(cells[place].strip() if place < len(cells) else "")
-    return sheet
+def _split(lines: io.StringIO, separator: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _text(path: Path) -> Iterator[tuple[str, Rows]]:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise ValueError("it is not text")
-    for separator in ",;\t|":
-        lines = io.StringIO(str(text), newline=None)
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        yield separator, _closed_quotes(reader, lines)
-
-
-def _closed_quotes(reader: Iterator[list[str]], lines: io.StringIO) -> Rows:
-    """Number the rows. A quote that is never closed would swallow the rest of the file."""
-    for number, cells in enumerate(reader, 1):
-        if cells and cells[-1].endswith("\n") and cells[-1].count("\n") > 1:
-            position = lines.tell()
-            if not lines.read(1) and not lines.getvalue().rstrip().endswith('"'):
-                raise ValueError(f"row {number} opens a quote that is never closed")
-            lines.seek(position)
-        yield number, cells
-
-
-def _workbook(path: Path) -> Iterator[tuple[str, Rows]]:
-    with zipfile.ZipFile(path) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > MAX_BYTES:
-            raise PupilError(f"{path}: tables are limited to {MAX_BYTES // 10**6} MB")
-    book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
-    for page in book.worksheets:
-        page.reset_dimensions()
-        rows = ([_cell_text(c.value, c.number_format) for c in row] for row in page.iter_rows())
-        yield "", enumerate(rows, 1)
+def _find_header(page: _Page, names: Mapping[str, str], needs: Needs) -> int | None:
+    for row, keys in enumerate(page.keys):
+        found = {names[key] for key in keys if key in names}
+        if any(found.issuperset(need) for need in needs):
+            return row
+    return None
 
 
 def _cell_text(value: object, number_format: str | None) -> str:
+    """Return a workbook's cell as the text that a CSV file would have."""
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     if isinstance(value, datetime.timedelta):
@@ -248,5 +468,5 @@ def _cell_text(value: object, number_format: str | None) -> str:
         return str(value).zfill(len(number_format or ""))  # An ID that is shown as 007.
     if isinstance(value, float):
         # A further 0 keeps 1.234 from looking like a number with a thousands separator.
-        return f"{value!r}0" if _EITHER.fullmatch(repr(value)) else repr(value)
+        return f"{value!r}0" if _AMBIGUOUS.fullmatch(repr(value)) else repr(value)
     return "" if value is None else str(value)

@@ -1,0 +1,58 @@
+"""Read annotations from tables and from other tools, and import them into an analysis.
+
+Each outside format has a module with two functions: `recognises(file)` and `read(file, timeline,
+labels)`, which returns `Event` objects. `reading.FORMATS` lists the modules. From there on, all
+formats take the same way: `selection` picks this video's events, `labels` gives each its meaning,
+and `timeline` puts it on the video's clock.
+"""
+
+from napari_pupil.formats.annotations.elan import write_elan
+from napari_pupil.formats.annotations.importing import (
+    ImportPreview,
+    MissingRaterError,
+    import_annotations,
+    import_intervals,
+    preview_import,
+)
+from napari_pupil.formats.annotations.labels import (
+    MEANINGS,
+    UnknownLabelsError,
+    choose_labels,
+    describe_label_source,
+    load_labels,
+    remembered_labels_path,
+    save_labels,
+)
+from napari_pupil.formats.annotations.reading import (
+    AnnotationTable,
+    read_annotations,
+    read_for_scoring,
+    read_intervals,
+)
+from napari_pupil.formats.annotations.selection import ChooseObservationError
+from napari_pupil.formats.annotations.timeline import Timeline
+
+SeveralRecordingsError = ChooseObservationError
+
+__all__ = [
+    "MEANINGS",
+    "AnnotationTable",
+    "ChooseObservationError",
+    "ImportPreview",
+    "MissingRaterError",
+    "SeveralRecordingsError",
+    "Timeline",
+    "UnknownLabelsError",
+    "choose_labels",
+    "describe_label_source",
+    "import_annotations",
+    "import_intervals",
+    "load_labels",
+    "preview_import",
+    "read_annotations",
+    "read_for_scoring",
+    "read_intervals",
+    "remembered_labels_path",
+    "save_labels",
+    "write_elan",
+]

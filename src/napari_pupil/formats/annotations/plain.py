@@ -1,0 +1,127 @@
+"""Tables with a row for each interval: our own exports, and those that people type."""
+
+import re
+from collections.abc import Iterator
+
+from napari_pupil.formats.annotations.events import Event, Medium
+from napari_pupil.formats.annotations.labels import Labels, Meaning
+from napari_pupil.formats.annotations.timeline import Timeline, path_parts
+from napari_pupil.formats.tables import VIDEO_HEADERS, Sheet, TableFile, folded
+from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
+from napari_pupil.storage.records import INTERVAL_KINDS, ORIGINS
+
+_OWN = ("start_frame", "end_frame", "direction", "size", "strength", "unclear")
+_FIELDS = ("start_s", "end_s", "kind", "rater", "name", "note", "origin", "verdict", "study_id")
+# Columns that say what a row is.
+_LABELS = (
+    *("label", "labels", "behavior", "behaviour", "event", "event_type", "event_name", "type"),
+    *("reaction", "reaction_type", "pupil_reaction", "annotation", "category", "class", "action"),
+    *("activity", "tag", "modifier", "modifiers", "modifier_1", "modifier_2", "modifier_3"),
+)
+# Columns that say so only if nothing else does: beside a direction, a phase is merely the context.
+_WEAK_LABELS = (
+    *("phase", "phase_name", "surgical_phase", "step", "stage", "name", "code", "description"),
+    *("text", "value", "title", "what"),
+)
+_SYNONYMS = {
+    "start_s": ("start", "start_time", "start_time_s", "start_sec", "begin", "onset", "onset_s"),
+    "end_s": ("end", "end_time", "end_time_s", "end_sec", "stop", "stop_s", "offset", "offset_s"),
+    "rater": ("annotator", "observer"),
+    "note": ("notes", "comment", "comments"),
+    "video": VIDEO_HEADERS,
+    "observation": ("observation_id", "observation", "case_id", "caseid", "case", "patient_id"),
+}
+_OWN_NAMES = {name: name for name in (*_OWN, *_FIELDS, "recording")}
+_OWN_NAMES |= dict.fromkeys((header for header in VIDEO_HEADERS if header != "recording"), "video")
+_NAMES = {header: name for name, headers in _SYNONYMS.items() for header in (name, *headers)}
+_NAMES = {name: name for name in (*_OWN, *_FIELDS, *_LABELS, *_WEAK_LABELS)} | _NAMES
+_NAMES |= {"recording": "recording", "patient": "observation"}
+
+
+def is_own(file: TableFile) -> bool:
+    """Return whether a table is one of our exports, whose further columns are a study sheet's."""
+    return file.has(_OWN_NAMES, [_OWN])
+
+
+def recognises(file: TableFile) -> bool:
+    """Accept any file, so that `read` says which column is missing."""
+    return True
+
+
+def read(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
+    """Read a table. Each worksheet of a workbook is an observation."""
+    own = is_own(file)
+    needs = [("start_s", "end_s"), ("start_frame", "end_frame")]
+    sheets = file.sheets(_OWN_NAMES if own else _NAMES, needs)
+    return [
+        event
+        for sheet in sheets
+        for event in _events(sheet, timeline, own, sheet.title if len(sheets) > 1 else "")
+    ]
+
+
+def _media(sheet: Sheet, timeline: Timeline, own: bool) -> list[tuple[Medium, ...]]:
+    """Return the video that each row names."""
+    videos, study_ids = sheet.texts("video"), sheet.texts("study_id")
+    if own and len(set(videos)) == 1 and not re.search(r"\.[^\W\d]\w+$", videos[0]):
+        videos = []  # A study sheet's column, and no file's name.
+    columns = [videos, sheet.texts("recording"), study_ids if timeline.study_id else []]
+    names = next((column for column in columns if any(column)), None)
+    if names is None:
+        return [()] * len(sheet)
+    distinct = list(dict.fromkeys(filter(None, names)))
+    if len(distinct) > 1 and "" in names:
+        raise sheet.fault(names.index(""), "it names no video, though other rows do")
+    media = {}
+    for name in distinct:
+        # In a study, recordings of the same name differ by their folders.
+        part = timeline.find_part(name) if own and names is not videos else None
+        elsewhere = part is not None and 0 < part.likeness(name) < len(path_parts(name))
+        media[name] = (Medium(name, certain=not elsewhere),)
+    return [media[name or distinct[0]] for name in names]
+
+
+def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iterator[Event]:
+    starts, ends = (sheet.numbers(name).tolist() for name in ("start_s", "end_s"))
+    # Frames are not used, and need not be valid, where every row has times.
+    timed = sheet.cells.reindex(columns=["start_s", "end_s"], fill_value="").ne("").all(axis=None)
+    first_frames, last_frames = (
+        sheet.numbers("" if timed else name, whole=True).tolist() for name in _OWN[:2]
+    )
+    directions = sheet.choices("direction", DIRECTIONS)
+    strengths = sheet.choices("strength", STRENGTHS)
+    unclear, origins = (sheet.flags("unclear") == 1).tolist(), sheet.choices("origin", ORIGINS)
+    media = _media(sheet, timeline, own)
+    text = {name: sheet.texts(name) for name in (*_FIELDS[2:], "observation")}
+    label_columns = [column for column in map(sheet.texts, _LABELS) if any(column)]
+    weak_columns = [column for column in map(sheet.texts, _WEAK_LABELS) if any(column)]
+    groups = text["observation"] if any(text["observation"]) else text["study_id"]
+    for row, line in enumerate(sheet.lines):
+        kind = folded(text["kind"][row])
+        terms = [directions[row], strengths[row], "unclear" if unclear[row] else ""]
+        columns = label_columns
+        if not (columns or kind or directions[row] or strengths[row] or own):
+            columns = weak_columns[:1]
+        words = [column[row] for column in columns if column[row]]
+        meaning = None
+        if kind in INTERVAL_KINDS and kind != "reaction":
+            meaning = Meaning(kind, name=text["name"][row] or ", ".join(words))
+        elif kind in ("", "reaction") and not words and (kind or any(terms) or not columns):
+            meaning = Meaning("reaction", *terms[:2], unclear[row], text["name"][row])
+        label, *modifiers = [*filter(None, [text["kind"][row], *words, *terms])] or [""]
+        yield Event(
+            place=f"{worksheet} row {line}".strip(),
+            start_s=starts[row],
+            end_s=ends[row],
+            start_frame=first_frames[row],
+            end_frame=last_frames[row],
+            meaning=meaning,
+            label=label,
+            modifiers=tuple(modifiers),
+            rater=text["rater"][row],
+            note=text["note"][row],
+            origin=origins[row] or "imported",
+            observation=" ".join(filter(None, [worksheet, "" if media[row] else groups[row]])),
+            media=media[row],
+            rejected=folded(text["verdict"][row]) == "rejected",
+        )

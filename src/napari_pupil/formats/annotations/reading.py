@@ -1,0 +1,228 @@
+"""Read any annotation file into one table of this video's intervals, on this video's clock."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from napari_pupil.errors import PupilError
+from napari_pupil.formats.annotations import boris, cataract1k, elan, plain
+from napari_pupil.formats.annotations.events import Event, Medium
+from napari_pupil.formats.annotations.labels import Labels, UnknownLabelsError, load_labels
+from napari_pupil.formats.annotations.selection import Selection, select
+from napari_pupil.formats.annotations.timeline import Part, Timeline, path_parts
+from napari_pupil.formats.tables import TableFile, folded
+
+# The first that recognises a file reads it.
+FORMATS = (elan, boris, cataract1k, plain)
+COLUMNS = (
+    *("start_s", "end_s", "kind", "direction", "strength", "unclear", "name"),
+    *("rater", "note", "origin"),
+)
+
+
+@dataclass(frozen=True)
+class AnnotationTable:
+    """What a file holds for one video.
+
+    Attributes
+    ----------
+    path
+        The file.
+    rows
+        The intervals whose meaning is known, with the columns `COLUMNS`.
+    unknown_labels
+        The labels that must be mapped, and how many intervals have each.
+    mapped_labels
+        The entries of the mapping that were applied.
+    skipped
+        For each reason to leave annotations out, the places in the file where they are.
+    shortened
+        How many intervals were cut because they run on into another video.
+    """
+
+    path: Path
+    rows: pd.DataFrame
+    unknown_labels: dict[str, int]
+    mapped_labels: dict[str, str]
+    skipped: dict[str, list[str]]
+    shortened: int = 0
+
+    def check(self) -> None:
+        """Raise `UnknownLabelsError` unless the meaning of every label is known."""
+        if self.unknown_labels:
+            raise UnknownLabelsError(self.path, self.unknown_labels)
+
+    def messages(self) -> list[str]:
+        """Describe what was mapped, left out or changed, in one line each."""
+        lines = [f"Read {label!r} as: {meaning}" for label, meaning in self.mapped_labels.items()]
+        for reason, places in self.skipped.items():
+            examples = ", ".join(list(dict.fromkeys(places))[:3])
+            more = ", ..." if len(set(places)) > 3 else ""
+            lines.append(f"Skipped {len(places)}, {reason}: {examples}{more}")
+        if self.shortened:
+            lines.append(f"Cut {self.shortened} at the start or end of this video's file")
+        return lines
+
+
+def spelled_alike(names: Sequence[str], known: Iterable[str] = ()) -> list[str]:
+    """Give raters' names that differ only in case or spacing the first known spelling."""
+    spellings = {folded(name): name for name in reversed([*known, *names])}
+    return [spellings[folded(name)] for name in names]
+
+
+def _read_events(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
+    # The study sheet's columns in our own tables may be called anything.
+    if not elan.recognises(file) and plain.is_own(file):
+        return plain.read(file, timeline, labels)
+    return next(f for f in FORMATS if f.recognises(file)).read(file, timeline, labels)
+
+
+def _span(event: Event, selection: Selection, timeline: Timeline) -> tuple[float, float, bool]:
+    """Return an event's start and end on the recording's clock, and whether it was cut."""
+    if event.fault:
+        raise ValueError(event.fault)
+    media = selection.media_of(event) or [Medium("")]
+    first = media[0]
+    last = max(media, key=lambda medium: medium.first_s)
+    ends = []
+    for side, medium, seconds, frame in (
+        ("start", first, max(event.start_s, first.first_s), event.start_frame),
+        ("end", last, min(event.end_s, last.last_s), event.end_frame),
+    ):
+        part = selection.parts.get(medium.name, timeline.parts[0])
+        ends.append(timeline.time_of(part, round(seconds - medium.origin_s, 9), frame, side))
+    if ends[0] > ends[1]:
+        raise ValueError(f"starts at {ends[0]:g} s and ends at {ends[1]:g} s")
+    return ends[0], ends[1], event.start_s < first.first_s or event.end_s > last.last_s
+
+
+def read_annotations(
+    path: Path,
+    timeline: Timeline | None = None,
+    *,
+    labels: Mapping[str, str] | None = None,
+    observation: str | None = None,
+    detections: bool = False,
+) -> AnnotationTable:
+    """Read one video's intervals from a table, a BORIS export or an ELAN file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    timeline
+        What is known of the video.
+    labels
+        From labels to their meanings. By default, the mapping that the viewer remembers.
+    observation
+        Which observation, video or subject of the file to take.
+    detections
+        Whether these are detections to be scored. Then those that a person rejected are kept, and
+        `observation` applies only if the file has it.
+
+    Returns
+    -------
+    AnnotationTable
+        Call its `check` before using its rows.
+
+    Raises
+    ------
+    ChooseObservationError
+        If it is not certain which annotations are of this video.
+    PupilError
+        If the file cannot be read, or for its first bad row.
+    """
+    timeline = timeline or Timeline()
+    meanings = Labels(load_labels() if labels is None else labels)
+    events = _read_events(TableFile(path), timeline, meanings)
+    selection = select(path, events, timeline, observation, strict=not detections)
+    rows, shortened = [], 0
+    unknown: Counter[str] = Counter()
+    skipped: dict[str, list[str]] = {}
+    for event in events:
+        reason = event.skip or selection.why_not(event)
+        if event.rejected and not detections:
+            reason = reason or "rejected by a rater"
+        if not reason:
+            meaning = event.meaning or meanings.interpret(event.label, event.modifiers)
+            if isinstance(meaning, str):
+                unknown[meaning] += 1
+                continue
+            reason = "mapped to ignore" if meaning.kind == "ignore" else ""
+        if reason:
+            skipped.setdefault(reason, []).append(event.place)
+            continue
+        try:
+            start_s, end_s, is_cut = _span(event, selection, timeline)
+        except ValueError as error:
+            raise PupilError(f"{path}: {event.place}: {error}") from None
+        shortened += is_cut
+        texts = (unicodedata.normalize("NFC", text) for text in (event.rater, event.note))
+        rows.append((start_s, end_s, *vars(meaning).values(), *texts, event.origin))
+    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    table = table.astype({"start_s": float, "end_s": float, "unclear": bool})
+    table["rater"] = spelled_alike(table["rater"].tolist())
+    counts = Counter(spelled_alike(list(unknown.elements())))
+    return AnnotationTable(path, table, dict(counts), meanings.used, skipped, shortened)
+
+
+def read_for_scoring(
+    truth: Path | None,
+    predicted: Path | None,
+    timeline: Timeline,
+    *,
+    labels: Mapping[str, str] | None = None,
+    observation: str | None = None,
+) -> tuple[AnnotationTable | None, AnnotationTable | None]:
+    """Read true and detected intervals, and make sure that they are of the same video.
+
+    Parameters
+    ----------
+    truth, predicted
+        The files. Give None for one that is an analysis.
+    timeline, labels, observation
+        As for `read_annotations`. If the video's name is not known, the name that either file
+        gives holds for both.
+
+    Returns
+    -------
+    truth, predicted : AnnotationTable or None
+        Both are checked, so they have no unknown labels.
+    """
+    for path in (predicted, truth):
+        if path is not None and not timeline.name:
+            name = _only_video(path, timeline, labels, observation)
+            timeline = replace(timeline, parts=[Part(name, timeline.times)])
+    tables = [
+        path
+        and read_annotations(
+            path, timeline, labels=labels, observation=observation, detections=detections
+        )
+        for path, detections in ((truth, False), (predicted, True))
+    ]
+    for table in filter(None, tables):
+        table.check()
+    return tables[0], tables[1]
+
+
+def _only_video(
+    path: Path, timeline: Timeline, labels: Mapping[str, str] | None, observation: str | None
+) -> str:
+    """Return the name of the only video that a file names, or else an empty text."""
+    events = _read_events(TableFile(path), timeline, Labels(labels or {}))
+    names = {medium.name for event in events for medium in event.media}
+    return names.pop() if len({path_parts(name) for name in names}) == 1 else ""
+
+
+def read_intervals(
+    path: Path, times: NDArray | None = None, fps: float | None = None, recording: str | None = None
+) -> pd.DataFrame:
+    """Read a file's intervals, for callers that have not yet moved to `read_for_scoring`."""
+    table = read_annotations(path, Timeline(times=times, fps=fps), observation=recording)
+    table.check()
+    return table.rows

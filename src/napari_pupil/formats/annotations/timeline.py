@@ -1,0 +1,141 @@
+"""The recording that annotations are read for: its files' names, and its clock."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.formats.tables import folded
+
+if TYPE_CHECKING:
+    from napari_pupil.analysis import Analysis
+    from napari_pupil.video import Video
+
+# Other tools round times, and often run to the instant at which the last frame ends.
+_SLACK_S, _OVERRUN_S = 0.002, 0.5
+
+
+def path_parts(path: str) -> tuple[str, ...]:
+    """Split a path from any system into its folders and its name, ignoring letter case."""
+    return PureWindowsPath(folded(path)).parts
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One file of a recording.
+
+    Attributes
+    ----------
+    path
+        The file's path or name; empty if it is not known.
+    times
+        The times of the file's frames on its own clock, if they are known.
+    shift_s
+        What to add to those to get times on the recording's clock.
+    """
+
+    path: str = ""
+    times: NDArray | None = None
+    shift_s: float = 0.0
+
+    def likeness(self, path: str) -> int:
+        """Count the trailing parts that `path` shares with this file's; 0 for another name.
+
+        The name may lack its extension, or be that of the file's analysis.
+        """
+        ours, theirs = path_parts(self.path), path_parts(path)
+        if not ours or not theirs:
+            return 0
+        if theirs[-1].removesuffix(".pupil") not in (ours[-1], PureWindowsPath(ours[-1]).stem):
+            return 0
+        same = [a == b for a, b in zip(ours[-2::-1], theirs[-2::-1], strict=False)]
+        return 1 + [*same, False].index(False)
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """What is known of the recording. `Timeline()` knows nothing, and `Timeline(fps=25)` little.
+
+    Attributes
+    ----------
+    parts
+        Its files.
+    times
+        The time of each of its frames.
+    fps
+        Its frame rate, which is used only if there are no `times`.
+    study_id, fingerprint
+        Other things that a file may identify it by.
+    """
+
+    parts: Sequence[Part] = (Part(),)
+    times: NDArray | None = None
+    fps: float | None = None
+    study_id: str = ""
+    fingerprint: str = ""
+
+    @classmethod
+    def of_analysis(cls, analysis: "Analysis") -> "Timeline":
+        """Make the timeline of an analysis, which may be of joined or paired files."""
+        recording, parts, first_frame = analysis.recording, [], 0
+        for file in recording.files:
+            shift_s = float(analysis.times[first_frame] - file.times[0])
+            parts.append(Part(file.absolute_path, file.times, shift_s))
+            first_frame += 0 if recording.paired else len(file.times)
+        study_id = analysis.settings.study.get("study_id", "")
+        return cls(parts, analysis.times, study_id=study_id, fingerprint=recording.fingerprint)
+
+    @classmethod
+    def of_video(cls, video: "Video") -> "Timeline":
+        """Make the timeline of one video file."""
+        return cls([Part(str(video.path.absolute()), video.times)], video.times)
+
+    @property
+    def name(self) -> str:
+        """The name of its first file; empty if that is not known."""
+        return PureWindowsPath(self.parts[0].path).name
+
+    def find_part(self, name: str) -> Part | None:
+        """Return the file that a path, a name or a study ID refers to, if it is one of ours."""
+        best = max(self.parts, key=lambda part: part.likeness(name))
+        if best.likeness(name):
+            return best
+        # The analysis of three joined files is called `first.mp4+2.pupil`.
+        whole = folded(name).removesuffix(".pupil").removesuffix(f"+{len(self.parts) - 1}")
+        is_study_id = bool(self.study_id) and folded(name) == folded(self.study_id)
+        return self.parts[0] if is_study_id or self.parts[0].likeness(whole) else None
+
+    def time_of(self, part: Part, seconds: float, frame: float, side: str) -> float:
+        """Convert a time in one of its files, or else a frame, to the recording's clock.
+
+        Times win over frames, because other tools number frames in other ways.
+
+        Raises
+        ------
+        ValueError
+            If there is neither, or the file does not reach there. `side` names it in the message.
+        """
+        # The first file's name also stands for the whole recording.
+        times = self.times if part is self.parts[0] else part.times
+        if math.isnan(seconds):
+            if math.isnan(frame):
+                raise ValueError(f"the {side} is empty")
+            if times is None and self.fps is None:
+                raise ValueError("gives frames and no times; name the video, or give --fps")
+            if not 0 <= frame < (math.inf if times is None else len(times)):
+                raise ValueError(f"there is no frame {frame:.0f} in the video")
+            seconds = frame / (self.fps or 1) if times is None else float(times[int(frame)])
+        if times is None:
+            return seconds
+        if not min(times[0], 0) - _SLACK_S <= seconds <= times[-1] + _OVERRUN_S or (
+            side == "end" and seconds < times[0] - _OVERRUN_S
+        ):
+            span = f"{times[0]:g} to {times[-1]:g} s"
+            raise ValueError(f"{side}s at {seconds:g} s, but the video runs from {span}")
+        if part is self.parts[0]:
+            return seconds
+        return float(np.clip(seconds, times[0], times[-1])) + part.shift_s
