@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from napari_pupil.formats.sides import read_sides
 from napari_pupil.formats.tables import folded, read_sheet
-from napari_pupil.formats.traces import read_sides
 from napari_pupil.segmentation.presets import PRESETS
 
 _SPELLINGS = {
@@ -15,29 +15,56 @@ _SPELLINGS = {
     "study_id": ("study_id", "studyid", "id"),
     "eye": ("eye", "side", "laterality"),
     "group": ("group",),
-    "limbus_mm": ("limbus_mm", "limbus_diameter_mm", "limbus_diameter", "limbus", "wtw_mm", "wtw"),
+    "limbus_mm": (
+        *("limbus_mm", "limbus_diameter_mm", "limbus_diameter", "limbus", "wtw_mm", "wtw"),
+        *("white_to_white_mm", "white_to_white", "w2w_mm", "w2w"),
+    ),
     "paired": ("paired",),
     "preset": ("preset",),
     "suggestion": ("suggestion",),
 }
-_SPELLINGS["limbus_mm"] += ("white_to_white_mm", "white_to_white", "w2w_mm", "w2w")
 
 
 @dataclass(frozen=True)
 class StudyRow:
+    """One recording of a study sheet.
+
+    Attributes
+    ----------
+    line
+        The row's number in the file.
+    files
+        As typed: one path, or several with `|` or `;` between them.
+    paired
+        Whether the files are one for each eye.
+    choices
+        Options of `analyze`. An option whose cell is empty is absent.
+    """
+
     line: int
     files: str
-    """As typed: one path, or several with `|` or `;` between them."""
     paired: bool
     choices: dict[str, Any]
-    """Options of `analyze`."""
 
     @property
     def names(self) -> list[str]:
+        """The paths in `files`."""
         return [name.strip().strip('"') for name in re.split(r"[|;\n]", self.files) if name.strip()]
 
 
 def read_study_sheet(path: Path) -> list[StudyRow]:
+    """Read and validate a study sheet.
+
+    Parameters
+    ----------
+    path
+        A CSV or XLSX table with the column `files`. Columns that are not understood are carried
+        along as text.
+
+    Returns
+    -------
+    list of StudyRow
+    """
     names = {key: name for name, keys in _SPELLINGS.items() for key in keys}
     sheet = read_sheet(path, names, [("files",)], with_others=True)
     carried = {name: sheet.texts(name) for name in ("study_id", "group")}

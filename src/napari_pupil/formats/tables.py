@@ -48,8 +48,7 @@ _MEASURED_SUFFIXES = ("_s", "_px", "_mm", "_ratio", "confidence")
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d{1,3})?")
 _GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}([., '’])\d{3}(\1\d{3})*((?!\1)[.,]\d*)?")
 _CLOCK = re.compile(r"(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]?\d(?:[.,]\d+)?)")
-_UNITS = {"s": re.compile(r"(?<=\d)\s*(s|sec)$"), "mm": re.compile(r"(?<=\d)\s*mm$")}
-_UNITS["px"] = re.compile(r"(?<=\d)\s*px$")
+_UNITS = {"s": "s|sec", "mm": "mm", "px": "px"}
 
 Needs = Collection[Collection[str]]
 
@@ -121,9 +120,8 @@ class Sheet:
         if name not in self.cells:
             return [""] * len(self)
         cells = self.cells[name].tolist()
-        if not self.separator:
-            return cells
-        return [_FORMULA_GUARD.sub("", cell) if cell[:1] == "'" else cell for cell in cells]
+        is_guarded = self.separator and "'" in "".join(cells)
+        return [_FORMULA_GUARD.sub("", cell) for cell in cells] if is_guarded else cells
 
     def choices(self, name: str, allowed: Collection[str]) -> list[str]:
         """Return a column in lower case, where each cell is empty or one of `allowed`."""
@@ -157,16 +155,13 @@ class Sheet:
         if name not in self.cells:
             return values
         cells = self.cells[name].to_numpy(object)
-        plain = np.zeros(len(self), bool)
-        if not whole and not self._has_ambiguous_number(name):
-            pointed = np.array([cell.replace(",", ".") for cell in cells], object)
-            plain = np.isfinite(pd.to_numeric(pointed, errors="coerce"))
-            # `to_numeric` may differ from `float` in the last digit.
-            values[plain] = pointed[plain].astype(float)
-        for row in np.flatnonzero(~plain & (cells != "")).tolist():
-            cell = cells[row]
-            short_integer = cell.isdecimal() and len(cell) < 16
-            values[row] = float(cell) if short_integer else self._number(row, name, cell, whole)
+        text = "\n".join(cells)
+        doubtful = "".join(m for m in ".," if m in text and (whole or m != self._decimal_mark))
+        if not (doubtful and re.search(f"^{_ambiguous(doubtful)}$", text, re.MULTILINE)):
+            pointed = [cell.replace(",", ".") for cell in cells] if "," in text else cells
+            values[:] = pd.to_numeric(pointed, errors="coerce")
+        for row in np.flatnonzero(~np.isfinite(values) & (cells != "")).tolist():
+            values[row] = self._number(row, name, cells[row], whole)
         if (large := np.abs(values) > 1e18).any():
             raise self.fault(int(large.argmax()), f"{name} is too large a number")
         if whole and (fractional := values % 1 > 0).any():
@@ -180,7 +175,7 @@ class Sheet:
         if text in BLANKS:
             return np.nan
         if unit in _UNITS:
-            text = _UNITS[unit].sub("", text)
+            text = re.sub(rf"(?<=\d) ?({_UNITS[unit]})$", "", text)
         if unit == "s" and (clock := _CLOCK.fullmatch(text)):
             hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
             return hours * 3600 + minutes * 60 + seconds
@@ -201,11 +196,6 @@ class Sheet:
             return float(grouped[0].replace(grouped[1], "").replace(",", "."))
         raise self.fault(row, f"{name} is {cell!r}, not a number")
 
-    def _has_ambiguous_number(self, name: str) -> bool:
-        text = "\n".join(self.cells[name].tolist())
-        marks = "".join(mark for mark in ".," if mark in text and mark != self._decimal_mark)
-        return bool(marks and re.search(f"^{_ambiguous(marks)}$", text, re.MULTILINE))
-
     @cached_property
     def _decimal_mark(self) -> str | None:
         """The mark that the file's measurements use, or None if they do not show it."""
@@ -215,7 +205,7 @@ class Sheet:
         certain = {
             mark
             for mark in present
-            if re.search(rf"^(?!{_ambiguous(mark)}\b).*\d*[{mark}]\d* ?[a-z]*$", text, re.MULTILINE)
+            if re.search(rf"^(?!{_ambiguous(mark)}\b).*[{mark}]\d* ?[a-z]*$", text, re.MULTILINE)
         }
         # In 950 and 1,050, the comma is as likely to group thousands.
         if not certain and self.separator != "," and re.search(r"^\d{3}$", text, re.MULTILINE):
@@ -269,7 +259,10 @@ class TableFile:
                 ({names[k] for k in keys if k in names} for keys in rows), key=len, default=()
             )
             lacking = min(([name for name in need if name not in best] for need in needs), key=len)
-            raise PupilError(f"{self.path}: no column named {' or '.join(lacking)}")
+            wanted = "; or ".join(", ".join(need) for need in needs)
+            raise PupilError(
+                f"{self.path}: no column named {' or '.join(lacking)}; the header needs: {wanted}"
+            )
         alike = [sheet for sheet in sheets if set(sheet.columns) == set(sheets[0].columns)]
         return [sheet for sheet in alike if len(sheet)] or sheets[:1]
 
@@ -355,7 +348,7 @@ class TableFile:
         body = self._body(page, header_row, sorted({0, *places.values(), *spare}))
         cells = pd.DataFrame({name: body[place] for name, place in places.items()}, dtype=object)
         sheet = Sheet(self.path, cells, page.separator, page.title, page.head[:header_row], others)
-        if (overflows := (body[spare] != "").any(axis=1).to_numpy()).any():
+        if (overflows := _has_text(body[spare])).any():
             raise sheet.fault(
                 int(overflows.argmax()),
                 "more cells than the header has; put quotes round any value with "
@@ -363,7 +356,7 @@ class TableFile:
             )
         if len(body) and column_key(body[0].iloc[-1]) in _TOTALS:
             raise sheet.fault(-1, "this is a row of totals; delete it")
-        return replace(sheet, cells=cells[(cells != "").any(axis=1)])
+        return replace(sheet, cells=cells[_has_text(cells)])
 
     def _place(self, key: str, header: list[str], keys: list[str]) -> int:
         """Find a column. In our own tables, `note` may stand beside a study sheet's `Note`."""
@@ -386,7 +379,7 @@ class TableFile:
             raise PupilError(f"{self.path}: tables are limited to {MAX_ROWS:,} rows")
         stripped = {place: list(map(str.strip, body[place].tolist())) for place in places}
         body = pd.DataFrame(stripped, np.arange(len(body)) + header_row + 2, dtype=object)
-        return body[(body != "").any(axis=1)]
+        return body[_has_text(body)]
 
     def _csv_body(self, separator: str, header_row: int, places: list[int]) -> pd.DataFrame:
         head = io.StringIO(self._text[:_HEADER_WITHIN_CHARACTERS])
@@ -439,6 +432,10 @@ def read_sheet(
         If the file cannot be read, or has no such table or several.
     """
     return TableFile(path).sheet(names, needs, with_others)
+
+
+def _has_text(cells: pd.DataFrame) -> NDArray:
+    return cells.to_numpy(bool).any(axis=1)
 
 
 def _split(lines: io.StringIO, separator: str) -> Iterator[list[str]]:

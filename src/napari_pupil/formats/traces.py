@@ -1,94 +1,182 @@
 """Read a trace or stimuli: our own tables, or any with the few columns that are needed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.tables import STATUSES
-from napari_pupil.formats.tables import Sheet, read_sheet
+from napari_pupil.formats.sides import LIT, MEASURED, find_eye_column, read_sides
+from napari_pupil.formats.tables import VIDEO_HEADERS, Needs, Sheet, TableFile, folded
 from napari_pupil.reactions.trace import FLAG_COLUMNS, NUMBER_COLUMNS, REQUIRED_COLUMNS
 from napari_pupil.reflex import Stimulus
 
-_SIZES = ("pupil_diameter_mm", "pupil_diameter_px")
-_SIDES = {
-    **dict.fromkeys(("right", "r", "od", "re", "right eye", "rechts"), "right"),
-    **dict.fromkeys(("left", "l", "os", "le", "left eye", "links"), "left"),
-    **dict.fromkeys(("both", "ou", "both eyes"), "both"),
-    "unknown": "unknown",
+_DIAMETERS = ("pupil_diameter_mm", "pupil_diameter_px")
+_STIMULUS_NAMES = {
+    **dict.fromkeys(("start_s", "start", "onset", "onset_s", "on"), "start_s"),
+    **dict.fromkeys(("end_s", "end", "offset", "offset_s", "off"), "end_s"),
+    **dict.fromkeys(("lit_eye", "eye"), "eye"),
+    "source": "source",
 }
+# A coarse clock repeats some times. Two eyes on one clock repeat half of them.
+_MAX_REPEATED_SHARE = 1 / 3
+_ADVICE = "if they are two eyes, add a column eye with right or left; otherwise split the table"
 
 
-def read_sides(sheet: Sheet, column: str) -> list[str]:
-    """`OD`, `R` and `Right` are all "right"; an empty cell stays empty."""
-    return [cell and _SIDES[cell] for cell in sheet.choices(column, _SIDES)]
+def _read_with_eyes(
+    path: Path, names: Mapping[str, str], needs: Needs, role: str, other_role: str
+) -> tuple[Sheet, list[str]]:
+    """Read a table of one recording, and each row's eye. Without `eye`, read all columns."""
+    file, names = TableFile(path), {**names, **dict.fromkeys(VIDEO_HEADERS, "video")}
+    sheet = file.sheet(names, needs, with_others=not file.has(names, [("eye",)]))
+    if "eye" in sheet.columns and not any(sheet.texts("eye")):
+        sheet = file.sheet(names, needs, with_others=True)
+    videos = sorted(set(map(folded, set(sheet.texts("video")))) - {""})
+    # In a trace, a column of many file names gives each frame's picture.
+    if len(videos) > 1 and (role == LIT or len(videos) <= len(sheet) / 4):
+        raise PupilError(
+            f"{path}: it has rows of several videos ({', '.join(videos[:3])}); "
+            "save each one's rows as a table of its own"
+        )
+    column = "eye" if any(sheet.texts("eye")) else find_eye_column(sheet, role, other_role)
+    return sheet, read_sides(sheet, column or "eye")
 
 
-def _read_eyes(
-    path: Path, numbers: Collection[str], needs: Collection[Collection[str]]
-) -> dict[str, pd.DataFrame]:
-    """Each eye's rows, in order of time."""
-    known = (*numbers, *FLAG_COLUMNS, "status", "eye")
-    sheet = read_sheet(path, {name: name for name in known}, needs)
+def _are_separate_series(sizes: NDArray, groups: NDArray) -> bool:
+    """Return whether sizes in order of time keep jumping between groups that are each smooth."""
+    groups, sizes = groups[sizes > 0], sizes[sizes > 0]
+    switches = groups[1:] != groups[:-1]
+    if switches.sum() < max(8, len(sizes) / 10):
+        return False
+    between = np.abs(np.diff(sizes))[switches]
+    within = np.abs(np.diff(sizes[np.argsort(groups, kind="stable")]))
+    least = 0.002 * np.median(sizes)
+    return any(usual(between) > max(3 * usual(within), least) for usual in (np.median, np.mean))
+
+
+def _refuse_mixed_series(sheet: Sheet, rows: pd.DataFrame, sizes: NDArray) -> None:
+    """Raise if one eye's rows, in order of time, are really of two eyes or of several trials."""
+    for name, header in sheet.others.items():
+        groups, values = pd.factorize(sheet.cells[name].to_numpy()[rows.index])
+        if len(values) == 2 and _are_separate_series(sizes, groups):
+            raise PupilError(f"{sheet.path}: the column {header!r} mixes two series; {_ADVICE}")
+    times_in_file = rows["time_s"].sort_index()
+    clock_runs = (times_in_file.diff() < 0).cumsum()[rows.index].to_numpy()
+    if _are_separate_series(sizes, clock_runs):
+        raise PupilError(f"{sheet.path}: time_s starts again for another series; {_ADVICE}")
+    if rows["time_s"].duplicated().mean() > _MAX_REPEATED_SHARE and len(rows) > 4:
+        raise PupilError(f"{sheet.path}: most times have several rows; {_ADVICE}")
+    if not any(rows["eye"]) and _are_separate_series(sizes, np.arange(len(rows)) % 2):
+        raise PupilError(f"{sheet.path}: the rows alternate between two series; {_ADVICE}")
+
+
+def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, pd.DataFrame]:
+    """Read each eye's rows, one for each time, in order of time."""
+    names = {name: name for name in (*numbers, *FLAG_COLUMNS, "status", "eye")}
+    sheet, sides = _read_with_eyes(path, names, needs, MEASURED, LIT)
     if not len(sheet):
         raise PupilError(f"{path}: there are no rows under the header")
     table = pd.DataFrame(
-        {
-            name: sheet.numbers(name, whole=name == "frame")
-            for name in numbers
-            if name in sheet.columns
-        }
+        {n: sheet.numbers(n, whole=n == "frame") for n in numbers if n in sheet.columns}
         | {name: sheet.flags(name) for name in FLAG_COLUMNS}
-        | {"status": sheet.choices("status", STATUSES)}
-        | {"eye": [_SIDES.get(e := eye.casefold(), e) or "unknown" for eye in sheet.texts("eye")]}
+        | {"status": sheet.choices("status", STATUSES), "eye": sides}
     )
     faults = {
         "time_s is empty": table["time_s"].isna(),
-        "an earlier row has the same time_s": table.duplicated(["eye", "time_s"]),
         "a width is negative": (table.filter(like="_width_") < 0).any(axis=1),
+        "it names no eye, though other rows do": (table["eye"] == "") & any(sides),
+        "a pupil is of the right or the left eye": (table["eye"] == "both") & (len(set(sides)) > 1),
     }
-    for cause, rows in faults.items():
-        if rows.any():
-            raise sheet.fault(int(np.argmax(rows)), cause)
-    eyes = table.sort_values("time_s", kind="stable").groupby("eye", sort=False)
-    return {str(eye): rows for eye, rows in eyes}
+    for cause, is_bad in faults.items():
+        if is_bad.any():
+            raise sheet.fault(int(np.argmax(is_bad)), cause)
+    if table.duplicated(["eye", "time_s"]).any():
+        table = table[~sheet.cells.duplicated().to_numpy()]
+    eyes = {}
+    for eye, rows in table.sort_values("time_s", kind="stable").groupby("eye", sort=False):
+        size_columns = (c for c in ("pupil_width_px", *_DIAMETERS) if c in rows)
+        sizes = max((rows[c].to_numpy() for c in size_columns), key=lambda s: (s > 0).sum())
+        _refuse_mixed_series(sheet, rows, sizes)
+        # Of the rows of one time, keep the first that has a size.
+        ordered = rows.iloc[np.lexsort([~(sizes > 0), rows["time_s"]])]
+        side = str(eye) if eye in ("right", "left") else "unknown"
+        eyes[side] = ordered.drop_duplicates("time_s").assign(eye=side)
+    return eyes
 
 
 def read_traces(path: Path) -> dict[str, pd.DataFrame]:
-    """For finding reactions. `brightness` marks our own tables of infrared video."""
+    """Read the widths of pupil and limbus, to find reactions in.
+
+    Parameters
+    ----------
+    path
+        A table with `time_s`, `pupil_width_px` and `limbus_width_px`.
+
+    Returns
+    -------
+    dict
+        For "right", "left" or "unknown", that eye's rows in order of time. Our own tables of
+        infrared video also have the column `brightness`.
+    """
     numbers = (*NUMBER_COLUMNS, "pupil_diameter_px", "limbus_diameter_px", "brightness")
     return _read_eyes(path, numbers, [REQUIRED_COLUMNS])
 
 
 def read_diameters(path: Path) -> tuple[dict[str, pd.DataFrame], str]:
-    """For measuring reflexes; and the column of sizes, in millimetres if there are any."""
-    eyes = _read_eyes(path, ("time_s", *_SIZES), [("time_s", size) for size in _SIZES])
-    for column in _SIZES:
+    """Read the pupil's diameters, to measure light reflexes in.
+
+    Parameters
+    ----------
+    path
+        A table with `time_s`, and `pupil_diameter_mm` or `pupil_diameter_px`.
+
+    Returns
+    -------
+    eyes : dict
+        For "right", "left" or "unknown", that eye's rows in order of time.
+    column : str
+        The column of diameters to use: millimetres, if there are any.
+    """
+    eyes = _read_eyes(path, ("time_s", *_DIAMETERS), [("time_s", name) for name in _DIAMETERS])
+    for column in _DIAMETERS:
         if any(column in rows and (rows[column] > 0).any() for rows in eyes.values()):
             return eyes, column
     raise PupilError(f"{path}: no row has a pupil diameter")
 
 
 def read_stimuli(path: Path) -> list[Stimulus]:
-    names = {name: name for name in ("start_s", "end_s", "eye", "source")}
-    names |= dict.fromkeys(("start", "onset", "onset_s", "on"), "start_s")
-    names |= dict.fromkeys(("end", "offset", "offset_s", "off"), "end_s")
-    names |= dict.fromkeys(("lit_eye", "side"), "eye")
-    sheet = read_sheet(path, names, [("start_s", "end_s")])
+    """Read when a light was on, and in which eye.
+
+    Parameters
+    ----------
+    path
+        A table with `start_s`, `end_s` and optionally `eye`, on the clock of the trace or video.
+
+    Returns
+    -------
+    list of Stimulus
+        In order of time.
+    """
+    sheet, sides = _read_with_eyes(path, _STIMULUS_NAMES, [("start_s", "end_s")], LIT, MEASURED)
     starts, ends = (sheet.numbers(name).tolist() for name in ("start_s", "end_s"))
-    stimuli: list[Stimulus] = []
-    for row, (eye, source) in enumerate(
-        zip(read_sides(sheet, "eye"), sheet.texts("source"), strict=True)
-    ):
-        if not 0 <= starts[row] <= ends[row]:
-            raise sheet.fault(row, f"starts at {starts[row]:g} s and ends at {ends[row]:g} s")
-        by_hand = source.casefold() == "hand"
-        stimuli.append(
-            Stimulus(starts[row], ends[row], eye or "unknown", "hand" if by_hand else "imported")
+    stimuli: dict[float, Stimulus] = {}
+    for row, source in enumerate(sheet.texts("source")):
+        start_s, end_s = starts[row], ends[row]
+        if np.isnan(start_s + end_s):
+            raise sheet.fault(row, "the start or the end is empty")
+        if start_s > end_s:
+            raise sheet.fault(row, f"starts at {start_s:g} s and ends at {end_s:g} s")
+        if start_s in stimuli:
+            raise sheet.fault(
+                row, "an earlier row starts at the same time; for both eyes, write both"
+            )
+        stimuli[start_s] = Stimulus(
+            start_s,
+            end_s,
+            sides[row] or "unknown",
+            "hand" if folded(source) == "hand" else "imported",
         )
-    if len(set(starts)) < len(starts):
-        row = next(n for n, start in enumerate(starts) if start in starts[:n])
-        raise sheet.fault(row, "an earlier row starts at the same time; for both eyes, write both")
-    return sorted(stimuli)
+    return sorted(stimuli.values())
