@@ -38,6 +38,7 @@ VIDEO_HEADERS = (
 # The apostrophe that keeps a spreadsheet from running text as a formula.
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEADER_WITHIN_ROWS, _HEADER_WITHIN_CHARACTERS = 200, 100_000
 # So many columns to the right of the header are checked for values that overflowed.
 _SPARE_COLUMNS = 4
@@ -179,17 +180,14 @@ class Sheet:
         if unit == "s" and (clock := _CLOCK.fullmatch(text)):
             hours, minutes, seconds = (float(n.replace(",", ".")) for n in clock.groups("0"))
             return hours * 3600 + minutes * 60 + seconds
-        ambiguous = _AMBIGUOUS.fullmatch(text)
-        if ambiguous and not whole and text[-4] != self._decimal_mark:
+        is_grouped = _AMBIGUOUS.fullmatch(text) and text[-4] != self._decimal_mark
+        # A whole number 1.234 can only be grouped, but 1.000 could also be 1.
+        if is_grouped and (not whole or (text.endswith("000") and self._decimal_mark is None)):
             raise self.fault(
                 row,
                 f"{name} is {cell!r}, and {text[-4]!r} could be a decimal mark or a thousands "
                 "separator; write all numbers one way, without thousands separators",
             )
-        # As a whole number, 1.234 can only be grouped; 1.000 follows the file's other numbers.
-        is_grouped = ambiguous and whole
-        if is_grouped and text.endswith("000"):
-            is_grouped = self._decimal_mark not in (None, text[-4])
         if _NUMBER.fullmatch(text) and not is_grouped:
             return float(text.replace(",", "."))
         if grouped := _GROUPED.fullmatch(text):
@@ -308,10 +306,11 @@ class TableFile:
 
     @cached_property
     def _text(self) -> str:
-        encodings = ["utf_8", "utf_16", "cp1252"]
-        text = charset_normalizer.from_path(self.path, cp_isolation=encodings, threshold=1).best()
-        if text is None:
+        # Left to rank them, the library takes some valid UTF-8 for Windows-1252.
+        matches = charset_normalizer.from_path(self.path, cp_isolation=_ENCODINGS, threshold=np.inf)
+        if not matches:
             raise ValueError("it is not text")
+        text = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
         return str(text).replace("\r\n", "\n").replace("\r", "\n").replace("\0", " ")
 
     @cached_property

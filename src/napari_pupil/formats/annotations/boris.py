@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-import pandas as pd
+import numpy as np
 
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations.events import Event, Medium
@@ -61,7 +61,7 @@ def _rows(sheet: Sheet, timeline: Timeline, start: str, end: str) -> Iterator[Ev
     text = {name: sheet.texts(name) for name in set(_NAMES.values())}
     observations = [name or dict(block).get("observation_id", "") for name in text["observation"]]
     starts, ends = sheet.numbers(start).tolist(), sheet.numbers(end).tolist()
-    offsets = pd.Series(sheet.numbers("offset_s")).fillna(_block_offset(sheet, block)).tolist()
+    offsets = _offsets(sheet, dict(block).get("time_offset_s") or "0")
     totals = sheet.numbers("total_s").tolist()
     files = ["" if folded(name) in BLANKS else name for name in text["file"]]
     seen: dict[str, set[str]] = {}
@@ -101,11 +101,16 @@ def _rows(sheet: Sheet, timeline: Timeline, start: str, end: str) -> Iterator[Ev
         )
 
 
-def _block_offset(sheet: Sheet, block: Sequence[tuple[str, str]]) -> float:
-    text = dict(block).get("time_offset_s") or "0"
-    if not re.fullmatch(r"-?\d+([.,]\d*)?([eE][-+]?\d\d?)?", text):
-        raise PupilError(f"{sheet.path}: the time offset is {text!r}, not a number of seconds")
-    return float(text.replace(",", "."))
+def _offsets(sheet: Sheet, in_block: str) -> list[float]:
+    """Return each row's time offset, from its column or else from the block above the header."""
+    offsets = sheet.numbers("offset_s")
+    if np.isnan(offsets).all():
+        if not re.fullmatch(r"-?\d+([.,]\d*)?([eE][-+]?\d\d?)?", in_block):
+            raise PupilError(f"{sheet.path}: the time offset is {in_block!r}, not a number")
+        offsets[:] = float(in_block.replace(",", "."))
+    if np.isnan(offsets).any():
+        raise sheet.fault(int(np.isnan(offsets).argmax()), "the time offset is empty")
+    return offsets.tolist()
 
 
 def _players(source: str) -> list[list[str]]:
@@ -140,7 +145,7 @@ def _paired(rows: Sequence[Event], statuses: Sequence[str]) -> list[Event]:
     events = []
     running: dict[tuple[str, str, str], list[Event]] = {}
     for row, status in sorted(zip(rows, statuses, strict=True), key=lambda pair: pair[0].start_s):
-        started = running.setdefault((row.observation, row.subject, row.label), [])
+        started = running.setdefault((row.observation, row.subject, folded(row.label)), [])
         if status == "point":
             events.append(row)
         elif status == "start":

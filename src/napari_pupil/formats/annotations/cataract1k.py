@@ -8,7 +8,8 @@ from napari_pupil.formats.annotations.timeline import Timeline
 from napari_pupil.formats.tables import TableFile
 
 _NAMES = {"caseid": "case", "comment": "phase", "sec": "start_s", "endsec": "end_s"}
-_NEEDS = [tuple(_NAMES.values())]
+_NAMES |= {"case_id": "case", "end_sec": "end_s"}
+_NEEDS = [("case", "phase", "start_s", "end_s")]
 
 
 def recognises(file: TableFile) -> bool:

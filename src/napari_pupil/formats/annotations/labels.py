@@ -59,7 +59,7 @@ class UnknownLabelsError(PupilError):
         listed = ", ".join(f"{label!r} ({count})" for label, count in labels.items())
         super().__init__(
             f"{path}: unknown labels: {listed}; say what each means with --label "
-            f'"{next(iter(labels))}=MEANING" or --labels FILE, where MEANING is reaction, '
+            f'"{folded(next(iter(labels)))}=MEANING" or --labels FILE, where MEANING is reaction, '
             "constriction, dilation, phase, landmark, excluded, window, blink or ignore"
         )
         self.labels = dict(labels)

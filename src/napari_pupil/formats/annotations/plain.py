@@ -95,7 +95,7 @@ def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iter
     text = {name: sheet.texts(name) for name in (*_FIELDS[2:], "observation")}
     label_columns = [column for column in map(sheet.texts, _LABELS) if any(column)]
     weak_columns = [column for column in map(sheet.texts, _WEAK_LABELS) if any(column)]
-    groups = text["observation"] if any(text["observation"]) else text["study_id"]
+    groups = text["observation"] if any(text["observation"]) or any(media) else text["study_id"]
     for row, line in enumerate(sheet.lines):
         kind = folded(text["kind"][row])
         terms = [directions[row], strengths[row], "unclear" if unclear[row] else ""]
@@ -121,7 +121,7 @@ def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iter
             rater=text["rater"][row],
             note=text["note"][row],
             origin=origins[row] or "imported",
-            observation=" ".join(filter(None, [worksheet, "" if media[row] else groups[row]])),
+            observation=" ".join(filter(None, [worksheet, groups[row]])),
             media=media[row],
             rejected=folded(text["verdict"][row]) == "rejected",
         )

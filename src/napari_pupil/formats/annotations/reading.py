@@ -1,5 +1,6 @@
 """Read any annotation file into one table of this video's intervals, on this video's clock."""
 
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -76,10 +77,19 @@ def spelled_alike(names: Sequence[str], known: Iterable[str] = ()) -> list[str]:
 
 
 def _read_events(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
+    """Read a file in its format. A row that is no event at all is refused, whoever's it is."""
     # The study sheet's columns in our own tables may be called anything.
-    if not elan.recognises(file) and plain.is_own(file):
-        return plain.read(file, timeline, labels)
-    return next(f for f in FORMATS if f.recognises(file)).read(file, timeline, labels)
+    is_own = not elan.recognises(file) and plain.is_own(file)
+    module = plain if is_own else next(f for f in FORMATS if f.recognises(file))
+    events = module.read(file, timeline, labels)
+    has_observations = any(event.observation for event in events)
+    for event in events:
+        if math.isnan(event.start_s) and math.isnan(event.start_frame) and not event.label:
+            raise PupilError(f"{file.path}: {event.place}: the start is empty")
+        if has_observations and not event.observation:
+            cause = "it names no observation, though other rows do"
+            raise PupilError(f"{file.path}: {event.place}: {cause}")
+    return events
 
 
 def _span(event: Event, selection: Selection, timeline: Timeline) -> tuple[float, float, bool]:
