@@ -23,7 +23,9 @@ def drawn_reflex(fps=60, seconds=10):
 
 def measured(table, light=LIGHT, *later):
     curve = Curve.from_table(table, "size")
-    return reflex_table(measure_reflexes({"right": curve}, [light, *later]), "mm").iloc[0]
+    return reflex_table(measure_reflexes({"right": curve}, [light, *later], unit="mm"), "mm").iloc[
+        0
+    ]
 
 
 def with_status(table, start, end, status):
@@ -43,6 +45,48 @@ def test_each_value_is_the_drawn_one_at_any_frame_rate(fps):
     assert 2.97 < row["t75_s"] < 3.28
     assert 0.44 < row["dilation_velocity"] < 0.51
     assert (row["response"], row["reason"], row["excluded"]) == ("direct", "", False)
+
+
+@pytest.mark.parametrize("fps", [30, 120])
+@pytest.mark.parametrize("stops_s", [0.1, 0.15, 0.2, 0.29])
+def test_latency_is_that_of_the_constriction_and_not_of_the_end_of_a_widening(fps, stops_s):
+    times = np.arange(6 * fps) / fps
+    sizes = np.interp(times, [1.7, 2 + stops_s, 2.3, 3.3], [5 - 1.2 * (0.3 + stops_s), 5, 5, 3.8])
+    row = measured(pd.DataFrame({"time_s": times, "size": sizes}))
+    assert row["latency_s"] == pytest.approx(0.3, abs=1 / 30)
+
+
+@pytest.mark.parametrize("onset_s", [2.15, 2.25, 2.4])
+def test_a_constriction_that_starts_before_light_could_act_has_no_latency(onset_s):
+    row = measured(drawn_reflex(), Stimulus(onset_s, 3))
+    assert np.isnan(row["latency_s"])
+    assert "check the onset" in row["reason"]
+
+
+@pytest.mark.parametrize(
+    ("factor", "plausible"), [(0.1, 0), (0.3, 1), (1.5, 1), (2.5, 0), (1e3, 0)]
+)
+def test_millimetres_that_no_pupil_has_give_no_values(run, factor, plausible):
+    table = drawn_reflex(30)
+    sizes = factor * table.pop("size")
+    for unit, usable in (("mm", plausible), ("px", 1)):
+        table.assign(**{f"pupil_diameter_{unit}": sizes}).to_csv("trace.csv", index=False)
+        printed = run("reflex", "trace.csv", "--protocol", "first=2,on=1", "--out", f"{unit}.csv")[
+            1
+        ]
+        row = pd.read_csv(f"{unit}.csv").iloc[0]
+        assert row[list(VALUES)].notna().any() == usable
+        assert ("check the unit" in row["reason"]) == ("check the unit" in printed) != usable
+
+
+@pytest.mark.parametrize("clock_s", [-500, 1.7e9])
+def test_values_do_not_depend_on_where_the_clock_starts(clock_s):
+    table = drawn_reflex()
+    table["time_s"] += clock_s
+    shifted = measured(table, Stimulus(clock_s + 2, clock_s + 3))[list(VALUES)]
+    assert shifted.tolist() == pytest.approx(
+        measured(drawn_reflex())[list(VALUES)].tolist(), rel=0.01
+    )
 
 
 def test_an_onset_placed_by_hand_gives_no_latency():

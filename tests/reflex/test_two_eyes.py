@@ -8,7 +8,8 @@ import pytest
 from napari_pupil.reflex import Curve, Stimulus, measure_reflexes
 from napari_pupil.reflex.comparison import compare_pupils, score_rapd
 from napari_pupil.reflex.light import find_light
-from napari_pupil.simulate.infrared.swinging_light import SwingingTest
+from napari_pupil.reflex.trials import align_trials
+from napari_pupil.simulate.infrared.swinging_light import LATENCY_S, SwingingTest
 
 EYES = ("right", "left")
 
@@ -49,15 +50,60 @@ def test_defects_are_told_apart_and_the_score_is_the_drawn_asymmetry(
     assert f"The {weaker} eye is the weaker" in rapd.finding or not weaker
 
 
-def test_a_quick_swing_in_which_the_weak_eye_dilates_names_it():
-    rapd = score_rapd(reflexes(SwingingTest((0.5, 1), on_s=3, off_s=0.2)))
-    assert rapd.right_lit_percent < 0 < rapd.left_lit_percent
-    assert (rapd.weaker_eye, rapd.score) == ("right", -1)
+@pytest.mark.parametrize("afferent", [(1, 1), (0.5, 1), (1, 0.8)])
+@pytest.mark.parametrize(("on_s", "off_s"), [(3, 0), (3, 0.2), (2, 0.5), (2.5, 0.8)])
+def test_a_quick_swing_scores_the_drawn_asymmetry(afferent, on_s, off_s):
+    rapd = score_rapd(reflexes(SwingingTest(afferent, on_s=on_s, off_s=off_s)))
+    drawn = (afferent[0] - afferent[1]) / sum(afferent)
+    assert rapd.score == pytest.approx(drawn, abs=0.03)
+    assert rapd.weaker_eye == {-1: "right", 0: "", 1: "left"}[np.sign(drawn)]
 
 
-def test_healthy_pupils_that_stay_narrow_in_a_quick_swing_score_0():
-    rapd = score_rapd(reflexes(SwingingTest(on_s=3, off_s=0.2)))
-    assert (rapd.weaker_eye, rapd.score) == ("", pytest.approx(0, abs=0.05))
+@pytest.mark.parametrize(
+    ("timing", "reason"),
+    [
+        ({"on_s": 1, "off_s": 0.2}, "swings too quickly"),
+        ({"on_s": 0.5, "off_s": 0.5}, "swings too quickly"),
+        ({"on_s": 3, "off_s": 0.2, "first_s": 0}, "size before the first light"),
+    ],
+)
+def test_a_swing_whose_responses_cannot_be_told_apart_has_no_score(timing, reason):
+    rapd = score_rapd(reflexes(SwingingTest((1, 0.8), **timing)))
+    assert np.isnan(rapd.score)
+    assert reason in rapd.finding
+
+
+@pytest.mark.parametrize("fps", [20, 30, 120])
+@pytest.mark.parametrize("off_s", [1, 2.5])
+def test_every_latency_is_when_the_drawn_pupil_turns_to_within_a_frame_at_30_hz(fps, off_s):
+    test = SwingingTest((1, 0.8), off_s=off_s, fps=fps)
+    fine = replace(test, fps=200)
+    drawn = []
+    for onset in test.onsets:
+        lit = (fine.times >= onset + LATENCY_S) & (fine.times < onset + 1)
+        drawn.append(fine.times[lit][fine.ratios()[0, lit].argmax()] - onset)
+    found = [reflex.values["latency_s"] for reflex in reflexes(test)[::2]]
+    assert found == pytest.approx(drawn, abs=1 / 30)
+
+
+def test_a_rejected_constriction_is_left_out_of_everything_for_that_eye():
+    test, onset = SwingingTest(), SwingingTest().onsets[3]
+    sizes = 12 * test.ratios()
+    sizes[1, (test.times > onset + 0.3) & (test.times < onset + 1.5)] *= 0.6  # An artefact.
+    no_blinks = np.zeros(len(test.times), bool)
+    curves = {
+        eye: Curve.from_arrays(test.times, own, blink=no_blinks)
+        for eye, own in zip(EYES, sizes, strict=True)
+    }
+    assert score_rapd(measure_reflexes(curves, lights(test))).score < -0.05
+
+    found = measure_reflexes(curves, lights(test), rejected={"left": [(onset + 0.2, onset + 0.9)]})
+    assert [(r.number, r.eye, r.values, r.reasons) for r in found if r.excluded] == [
+        (4, "left", {}, ["a rater rejected the constriction"])
+    ]
+    assert score_rapd(found).score == pytest.approx(0, abs=0.02)
+    assert compare_pupils(found).amplitude_ratio == pytest.approx(1)
+    assert len(align_trials(curves, found)[1]["left", "left"].each) == 2
 
 
 def test_blinks_of_a_sluggish_pupil_do_not_pass_for_a_weak_eye():

@@ -1,4 +1,4 @@
-"""The commands that work on a trace, wherever it is from."""
+"""The `detect` and `reflex` commands, which work on a table of measurements from any source."""
 
 from pathlib import Path
 from typing import Annotated
@@ -25,27 +25,28 @@ def detect(
     import pandas as pd
 
     from napari_pupil import reactions
+    from napari_pupil.formats.settings_file import read_settings
     from napari_pupil.formats.traces import read_traces
     from napari_pupil.formats.writing import write_keeping
-    from napari_pupil.reflex.constrictions import detect_infrared
 
-    changes = options.detector_changes(
-        settings,
-        configuration,
+    chosen = reactions.resolve_detector_options(
+        reactions.DetectorSettings(),
+        settings_file_values=read_settings(settings) if settings else None,
         detector=detector,
+        configuration=configuration,
         sensitivity=sensitivity,
         cutoff_hz=cutoff_hz,
         delta=delta,
         signal=signal,
     )
-    traces, tables = read_traces(measurements), []
+    eyes, tables = read_traces(measurements), []
     _refuse_to_overwrite(out, measurements)
-    chosen = reactions.DetectorSettings().changed(**changes)
-    for eye, rows in traces.items():
-        if {"brightness", "pupil_diameter_px", "limbus_diameter_px"} <= set(rows):
-            detection = detect_infrared(rows, chosen)
-        else:
-            detection = reactions.detect(reactions.Trace.from_table(rows), chosen)
+    # Of our own tables, only those of the light-reflex exam have ever had these columns together.
+    columns = set(next(iter(eyes.values())))
+    is_light_reflex = columns >= {"brightness", "pupil_diameter_px", "limbus_diameter_px"}
+    exam = "light_reflex" if is_light_reflex else reactions.find_detector(chosen.detector).exam
+    for eye, rows in eyes.items():
+        detection = reactions.detect(reactions.Trace.from_table(rows), chosen, exam)
         tables.append(reactions.reaction_table(detection.reactions, eye))
         for slow in detection.narrowings:
             print(f"Slow narrowing by {slow.size:.3f}, from {slow.start_s:g} to {slow.end_s:g} s")
@@ -73,13 +74,15 @@ def reflex(
         raise PupilError("give the lights with --stimuli or --protocol")
     eyes, column = read_diameters(trace)
     _refuse_to_overwrite(out, trace, stimuli)
-    reflexes = measure_reflexes(
-        {e: Curve.from_table(rows, column) for e, rows in eyes.items()}, lights
-    )
-    print_renamed_files(write_keeping(reflex_table(reflexes, column[-2:]), out))
+    curves = {eye: Curve.from_table(rows, column) for eye, rows in eyes.items()}
+    unit = column.rpartition("_")[2]
+    reflexes = measure_reflexes(curves, lights, unit=unit)
+    print_renamed_files(write_keeping(reflex_table(reflexes, unit), out))
+    for reason in dict.fromkeys(reflex.reasons[0] for reflex in reflexes if reflex.excluded):
+        print(f"Not measured: {reason}")
     usable = sum(not reflex.excluded for reflex in reflexes)
     print(f"Reflexes measured: {usable} of {len(reflexes)}, in {out}")
-    for line in describe_eyes(reflexes, column[-2:], with_formula=True):
+    for line in describe_eyes(reflexes, unit, with_formula=True):
         print(line)
 
 

@@ -2,6 +2,7 @@
 
 from napari_pupil.reflex.curve import Curve
 from napari_pupil.reflex.parameters import Reflex, measure_reflexes, reflex_table
+from napari_pupil.reflex.plausibility import why_implausible
 from napari_pupil.reflex.stimuli import Protocol, Stimulus, stimulus_table
 
 __all__ = [
@@ -12,4 +13,5 @@ __all__ = [
     "measure_reflexes",
     "reflex_table",
     "stimulus_table",
+    "why_implausible",
 ]

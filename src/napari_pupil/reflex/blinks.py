@@ -1,4 +1,4 @@
-"""Which frames belong to a blink, or cannot be right."""
+"""Find the frames that belong to a blink, and those whose pupil size is impossible."""
 
 from itertools import pairwise
 
@@ -13,7 +13,7 @@ _COVER_RISE = 0.25
 # The blink then lasts while it covers this much more.
 _STILL_COVERED = 0.08
 _USUAL_OVER_S = 3.0
-# A pupil that vanishes for this long was blinked over, even if no lid was recognised.
+# A pupil that vanishes for this long was hidden by a blink, even if no lid was recognised.
 _LOST_S = (0.05, 0.8)
 # The lid's shadow and lashes reach the pupil before its edge does, and leave more slowly.
 _BEFORE_S, _AFTER_S = 0.04, 0.08
@@ -24,7 +24,22 @@ _SPIKE, _SPIKE_S = 0.16, 0.14
 
 
 def find_blinks(times: NDArray, lost: NDArray, cover: NDArray) -> NDArray:
-    """Flags for frames. `cover` is the share of the pupil under the lids, or NaN if unknown."""
+    """Find the blinks in a video from the lids and from short losses of the pupil.
+
+    Parameters
+    ----------
+    times
+        Each frame's time.
+    lost
+        Flags for the frames in which no pupil was found.
+    cover
+        The share of the pupil that is under the lids, or NaN if that is unknown.
+
+    Returns
+    -------
+    numpy.ndarray
+        A flag for each frame.
+    """
     if len(times) < 2:
         return np.zeros(len(times), bool)
     step = float(np.median(np.diff(times)))
@@ -42,7 +57,7 @@ def find_blinks(times: NDArray, lost: NDArray, cover: NDArray) -> NDArray:
         vanished = np.isnan(cover[start:stop]).mean() > 0.5
         blink[start:stop] = covered[start:stop].any() or (brief and between and vanished)
     blink = ndimage.binary_propagation(blink, mask=blink | (cover > usual + _STILL_COVERED))
-    blink = _widened(times, blink)
+    blink = _add_margins(times, blink)
     # Lids that flutter do not clear the pupil in between.
     for (_, stop), (start, _) in pairwise(runs(blink)):
         blink[stop:start] = times[start] - times[stop] < _AFTER_S + _BEFORE_S
@@ -50,9 +65,9 @@ def find_blinks(times: NDArray, lost: NDArray, cover: NDArray) -> NDArray:
 
 
 def find_spikes(times: NDArray, sizes: NDArray) -> NDArray:
-    """Frames whose size leaves its neighbours' and returns faster than a pupil can.
+    """Flag the frames whose size departs from its neighbours' and returns impossibly fast.
 
-    A lid or a glance within one exposure does that, and it would pass for a constriction.
+    A lid or a glance within one exposure causes this, and it would look like a constriction.
     """
     known, spikes = np.flatnonzero(sizes > 0), np.zeros(len(sizes), bool)
     if len(known) >= 5:
@@ -66,7 +81,7 @@ def find_spikes(times: NDArray, sizes: NDArray) -> NDArray:
 
 
 def find_dips(times: NDArray, sizes: NDArray) -> NDArray:
-    """Blinks in a trace that does not flag them: sizes of 0, or falls faster than a pupil's."""
+    """Flag the blinks in a trace that has no flags: sizes of 0, and impossibly fast falls."""
     known = np.flatnonzero(sizes > 0)
     dips = sizes <= 0
     if len(known) < 3:
@@ -77,10 +92,10 @@ def find_dips(times: NDArray, sizes: NDArray) -> NDArray:
     for one, other in pairwise([*sudden, *sudden[-1:]]):
         comes_back = changes[one] < 0 and times[known[other]] - times[known[one]] < _LOST_S[1]
         dips[known[one] : known[(other if comes_back else one) + 1] + 1] = True
-    return _widened(times, dips)
+    return _add_margins(times, dips)
 
 
-def _widened(times: NDArray, blink: NDArray) -> NDArray:
+def _add_margins(times: NDArray, blink: NDArray) -> NDArray:
     wide = blink.copy()
     for start, stop in runs(blink):
         first = np.searchsorted(times, times[start] - _BEFORE_S)

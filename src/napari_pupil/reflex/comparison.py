@@ -1,8 +1,8 @@
-"""Compare the two eyes: by which one is lit (RAPD), and by which pupil is measured."""
+"""Compare the two eyes: by the eye that is lit (RAPD), and by the pupil that is measured."""
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -11,29 +11,52 @@ import scipy
 from numpy.typing import NDArray
 
 from napari_pupil.reflex.parameters import Reflex
-from napari_pupil.reflex.stimuli import Stimulus
 
 RAPD_FORMULA = (
     "(R - L) / (|R| + |L|), where R and L are the mean responses of both pupils when the right and "
     "the left eye is lit; a response is the fall, in %, 0.5 to 1.5 s after the onset, from the "
-    "baseline plus any widening that was still going on"
+    "baseline plus any widening that was still going on (or, with under 0.9 s of dark between "
+    "the lights, the fall from the size before the first light to that at the end of each light)"
 )
-# A smaller score is not put into words: healthy people show some asymmetry.
-_WORTH_NAMING = 0.05
-# In % of the baseline. With less from either eye, a ratio is one of noise.
-_LEAST_RESPONSE = 2.0
+# With less dark than this before a stimulus, its baseline is mostly the previous response.
+_MIN_DARK_S = 0.9
+# The previous response has faded this long after its stimulus ended: 2.5 s, less a frame.
+_MIN_SETTLING_S = 2.45
+# Healthy people show some asymmetry, so no eye is named as the weaker below this score.
+_MIN_NAMED_SCORE = 0.05
+# In % of the baseline. A ratio of two smaller responses would be a ratio of noise.
+_MIN_RESPONSE = 2.0
 _OTHER = {"right": "left", "left": "right"}
+
+# One value for each stimulus number and measured eye.
+_Trials = dict[int, dict[str, float]]
 
 
 @dataclass(frozen=True)
 class Rapd:
+    """The score for a relative afferent pupillary defect.
+
+    Attributes
+    ----------
+    finding
+        The result in words, or the reason why there is no score.
+    pairs
+        How many pairs of stimuli, one in each eye, were used.
+    score, low, high
+        The score and its 95 % interval, from -1 to 1. Above 0, the left eye is the weaker.
+    right_lit_percent, left_lit_percent
+        R and L of `RAPD_FORMULA`.
+    weaker_eye
+        "right" or "left", or empty if the difference is not clear.
+    unequal_exposure
+        Whether the two eyes' stimuli, or the dark before them, differed in length.
+    """
+
     finding: str
     pairs: int = 0
     score: float = math.nan
-    """From -1 to 1; above 0, the left eye is the weaker."""
     low: float = math.nan
     high: float = math.nan
-    """The 95 % interval over the trials."""
     right_lit_percent: float = math.nan
     left_lit_percent: float = math.nan
     weaker_eye: str = ""
@@ -42,16 +65,28 @@ class Rapd:
 
 @dataclass(frozen=True)
 class PupilDifference:
+    """The difference between the two pupils under the same stimuli.
+
+    Attributes
+    ----------
+    finding
+        The result in words.
+    baseline
+        The mean of the right minus the left baseline.
+    amplitude_ratio
+        The left pupil's mean amplitude over the right one's.
+    slower_pupil
+        "right" or "left", or empty if neither clearly moves less.
+    """
+
     finding: str
     baseline: float = math.nan
-    """Right minus left, before the lights."""
     amplitude_ratio: float = math.nan
-    """Left / right, under the same lights."""
     slower_pupil: str = ""
 
 
-def _by_trial(reflexes: Sequence[Reflex], value: str) -> dict[int, dict[str, float]]:
-    trials: dict[int, dict[str, float]] = defaultdict(dict)
+def _by_trial(reflexes: Sequence[Reflex], value: str) -> _Trials:
+    trials: _Trials = defaultdict(dict)
     for reflex in reflexes:
         if value in reflex.values:
             trials[reflex.number][reflex.eye] = reflex.values[value]
@@ -59,7 +94,7 @@ def _by_trial(reflexes: Sequence[Reflex], value: str) -> dict[int, dict[str, flo
 
 
 def _half_interval(*samples: NDArray) -> float:
-    """Student's, of one sample's mean or of the difference between two equally large ones'."""
+    """Return half of Student's 95 % interval for a mean, or for the difference of two means."""
     count = len(samples[0])
     if count < 2:
         return math.nan
@@ -68,64 +103,114 @@ def _half_interval(*samples: NDArray) -> float:
 
 
 def score_rapd(reflexes: Sequence[Reflex]) -> Rapd:
-    """The first light is dropped, as only it meets a pupil at rest. The others pair up in order."""
+    """Score a swinging-light test by `RAPD_FORMULA`.
+
+    The first stimulus is left out, because only it meets a pupil at rest. The others are paired in
+    order, one in each eye.
+
+    Parameters
+    ----------
+    reflexes
+        All trials of one recording, as `measure_reflexes` returns them.
+
+    Returns
+    -------
+    Rapd
+    """
     stimuli = {reflex.number: reflex.stimulus for reflex in reflexes}
     if not {"right", "left"} <= {stimulus.eye for stimulus in stimuli.values()}:
         return Rapd("No RAPD score: it needs a light in each eye in turn.")
-    responses, waiting = (
-        _by_trial(reflexes, "response_percent"),
-        dict[str, list[int]](right=[], left=[]),
-    )
-    pairs, used = [], list[int]()
-    for number, stimulus in list(stimuli.items())[1:]:
-        if stimulus.eye not in waiting or not responses[number]:
-            continue
-        if not waiting[_OTHER[stimulus.eye]]:
-            waiting[stimulus.eye].append(number)
-            continue
-        pair = {stimulus.eye: number, _OTHER[stimulus.eye]: waiting[_OTHER[stimulus.eye]].pop()}
-        right, left = responses[pair["right"]], responses[pair["left"]]
-        # The same pupils on both sides, or one sluggish pupil would pass for a weak eye.
-        if pupils := sorted(right.keys() & left.keys()):
-            pairs.append([np.mean([side[pupil] for pupil in pupils]) for side in (right, left)])
-            used += pair.values()
+    # For each stimulus but the first: how long it lasted, and how long it was dark before.
+    timing = {
+        number: (stimulus.end_s - stimulus.start_s, stimulus.start_s - previous.end_s)
+        for (_, previous), (number, stimulus) in pairwise(stimuli.items())
+        if stimulus.eye in _OTHER
+    }
+    quick = np.mean([dark_s < _MIN_DARK_S for _, dark_s in timing.values()]) >= 1 / 3
+    if quick:
+        responses = _sustained_responses(reflexes)
+        suitable = [n for n, (lit, dark) in timing.items() if lit + min(dark, 1) >= _MIN_SETTLING_S]
+    else:
+        responses = _by_trial(reflexes, "response_percent")
+        suitable = [n for n, (_, dark_s) in timing.items() if dark_s >= _MIN_DARK_S]
+    if len({stimuli[number].eye for number in suitable}) < len({stimuli[n].eye for n in timing}):
+        return Rapd(
+            "No RAPD score: the light swings too quickly to tell one response from the next. "
+            "Leave 1 s of dark between the lights, or stay on each eye for 2.5 s."
+        )
+    if quick and not responses:
+        return Rapd("No RAPD score: a quick swing needs the pupils' size before the first light.")
+    pairs = _pair_stimuli({number: stimuli[number].eye for number in suitable}, responses)
     if not pairs:
         return Rapd("No RAPD score: after the first light, no usable pair of trials is left.")
-    right_lit, left_lit = np.mean(pairs, axis=0).tolist()
+    right, left = np.median([[timing[number] for number in pair] for pair in pairs], axis=0)
+    unequal = bool((np.abs(right - left) > np.maximum(0.05 * (right + left), 0.1)).any())
+    return _score_pairs(np.array(list(pairs.values())), unequal)
+
+
+def _sustained_responses(reflexes: Sequence[Reflex]) -> _Trials:
+    """Return the fall, in %, from the size before the first stimulus to that at the end of each."""
+    resting = _by_trial(reflexes, "baseline")[reflexes[0].number]
+    responses: _Trials = defaultdict(dict)
+    for reflex in reflexes:
+        fall = 1 - reflex.sustained_size / resting.get(reflex.eye, math.nan)
+        if not math.isnan(fall):
+            responses[reflex.number][reflex.eye] = 100 * fall
+    return responses
+
+
+def _pair_stimuli(
+    lit_eyes: Mapping[int, str], responses: _Trials
+) -> dict[tuple[int, int], list[float]]:
+    """Map the numbers of each (right, left) pair of stimuli to the mean responses to the two."""
+    waiting: dict[str, list[int]] = {"right": [], "left": []}
+    pairs = {}
+    for number, eye in lit_eyes.items():
+        if responses[number]:
+            waiting[eye].append(number)
+        if all(waiting.values()):
+            pair = waiting["right"].pop(), waiting["left"].pop()
+            # Both sides use the same pupils, or a sluggish pupil would look like a weak eye.
+            if pupils := sorted(responses[pair[0]].keys() & responses[pair[1]].keys()):
+                pairs[pair] = [float(np.mean([responses[n][p] for p in pupils])) for n in pair]
+    return pairs
+
+
+def _score_pairs(pairs: NDArray, unequal: bool) -> Rapd:
+    """Compute the score from one row of (right eye lit, left eye lit) responses for each pair."""
+    right_lit, left_lit = pairs.mean(axis=0).tolist()
+    if max(right_lit, left_lit) < _MIN_RESPONSE:
+        return Rapd("No RAPD score: the pupils respond to light in neither eye.", len(pairs))
     total = abs(right_lit) + abs(left_lit)
-    if max(right_lit, left_lit) < _LEAST_RESPONSE:
-        # In a quick swing, healthy pupils narrow at the first light and then stay so.
-        total = max(responses[next(iter(stimuli))].values(), default=0)
-        if total < 5 * _LEAST_RESPONSE:
-            return Rapd("No RAPD score: the pupils answer neither eye's light.", len(pairs))
-    score, half = (right_lit - left_lit) / total, _half_interval(*np.array(pairs).T) / total
-    side = "left" if score > 0 else "right"
-    clear = abs(score) > max(half, _WORTH_NAMING) and len(pairs) > 1
-    if clear:
-        finding = f"The {side} eye is the weaker: the pupils answer less when it is lit."
-    elif len(pairs) == 1:
+    score, half = (right_lit - left_lit) / total, _half_interval(*pairs.T) / total
+    weaker = ""
+    if len(pairs) == 1:
         finding = "One pair of trials is too few to name a weaker eye."
+    elif abs(score) > max(half, _MIN_NAMED_SCORE):
+        weaker = "left" if score > 0 else "right"
+        finding = f"The {weaker} eye is the weaker: the pupils respond less when it is lit."
     else:
         finding = "Neither eye is clearly the weaker."
-    unequal = _unequal(stimuli, used)
-    finding += " The two eyes were not lit alike, which biases the score." * unequal
+    if unequal:
+        finding += " The two eyes were not lit alike, which biases the score."
     low, high = np.clip([score - half, score + half], -1, 1).tolist()
-    return Rapd(finding, len(pairs), score, low, high, right_lit, left_lit, side * clear, unequal)
-
-
-def _unequal(stimuli: dict[int, Stimulus], used: list[int]) -> bool:
-    """Whether the two sides' lights, or the darks before them, differ by a tenth and by 0.1 s."""
-    spans = defaultdict(list)
-    for (_, before), (number, stimulus) in pairwise(stimuli.items()):
-        if number in used:
-            lit_s, dark_s = stimulus.end_s - stimulus.start_s, stimulus.start_s - before.end_s
-            spans[stimulus.eye].append((lit_s, dark_s))
-    right, left = (np.median(spans[side], axis=0) for side in ("right", "left"))
-    return bool((np.abs(right - left) > np.maximum(0.05 * (right + left), 0.1)).any())
+    return Rapd(finding, len(pairs), score, low, high, right_lit, left_lit, weaker, unequal)
 
 
 def compare_pupils(reflexes: Sequence[Reflex]) -> PupilDifference:
-    """Both pupils get the same signal, so a difference here lies on the way out, not in an eye."""
+    """Compare the two pupils in the trials that measured both.
+
+    Both pupils receive the same signal, so a difference between them is efferent.
+
+    Parameters
+    ----------
+    reflexes
+        All trials of one recording.
+
+    Returns
+    -------
+    PupilDifference
+    """
     baselines, amplitudes = (
         np.array(
             [
@@ -139,7 +224,7 @@ def compare_pupils(reflexes: Sequence[Reflex]) -> PupilDifference:
     if not len(baselines):
         return PupilDifference("The pupils cannot be compared: no trial has both.")
     baseline = float(np.mean(baselines[:, 0] - baselines[:, 1]))
-    amplitudes = amplitudes[amplitudes.max(axis=1) > 2 * _LEAST_RESPONSE]
+    amplitudes = amplitudes[amplitudes.max(axis=1) > 2 * _MIN_RESPONSE]
     if not len(amplitudes):
         return PupilDifference("Neither pupil constricts.", baseline)
     right, left = amplitudes.mean(axis=0).tolist()
@@ -153,7 +238,22 @@ def compare_pupils(reflexes: Sequence[Reflex]) -> PupilDifference:
 
 
 def describe_eyes(reflexes: Sequence[Reflex], unit: str, with_formula: bool = False) -> list[str]:
-    """The RAPD score and the difference between the pupils, where there is something to compare."""
+    """Put the RAPD score and the difference between the pupils into words.
+
+    Parameters
+    ----------
+    reflexes
+        All trials of one recording.
+    unit
+        The unit of their sizes.
+    with_formula
+        Whether to add the definition of the score.
+
+    Returns
+    -------
+    list of str
+        One line for each finding, and none if there is nothing to compare.
+    """
     rapd, difference, lines = score_rapd(reflexes), compare_pupils(reflexes), []
     if not math.isnan(rapd.score):
         interval = (
@@ -162,8 +262,9 @@ def describe_eyes(reflexes: Sequence[Reflex], unit: str, with_formula: bool = Fa
         lines.append(
             f"RAPD score {rapd.score:+.2f} ({interval}pairs: {rapd.pairs}). {rapd.finding}"
         )
-        lines += [f"The score is {RAPD_FORMULA}."] * with_formula
-    elif len({reflex.eye for reflex in reflexes}) == 2:
+        if with_formula:
+            lines.append(f"The score is {RAPD_FORMULA}.")
+    elif len({r.eye for r in reflexes}) == 2 or {r.stimulus.eye for r in reflexes} >= set(_OTHER):
         lines.append(rapd.finding)
     if not math.isnan(difference.baseline):
         lines.append(

@@ -1,4 +1,4 @@
-"""One pupil's size over time, smoothed just enough to take its speed."""
+"""The size of one pupil over time, smoothed just enough to be differentiated."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,17 +13,24 @@ from napari_pupil.signals import even_grid, runs
 
 # Seven samples at 30 Hz. A surgical low-pass would erase a reflex.
 _WINDOW_S = 7 / 30
-# A blink up to this long is bridged; a gap as short as the second harms nothing.
-BRIDGED_S, _HARMLESS_S = 0.6, 0.11
-# What each time of the grid rests on.
+# A blink or gap up to this long is interpolated.
+BRIDGED_S = 0.6
+# A gap up to this long counts as measured.
+_HARMLESS_S = 0.11
+# The values of `Curve.support`, from the best to the worst.
 MEASURED, BRIDGED_BLINK, BRIDGED_GAP, BLINK, GAP, EXCLUDED = range(6)
 
 
 @dataclass(frozen=True)
 class Curve:
+    """One pupil's samples, and their smoothed values on an even time grid.
+
+    The fields are the arguments of `from_arrays`. `size`, `velocity`, `acceleration` and `support`
+    have one value for each of `times`, which is the even grid.
+    """
+
     frame_times: NDArray
     sizes: NDArray
-    """The diameter in each frame; NaN where there is none."""
     blink: NDArray
     excluded: NDArray
 
@@ -70,36 +77,52 @@ class Curve:
     def _known(self) -> NDArray:
         return (self.sizes > 0) & ~self.blink & ~self.excluded
 
+    @property
+    def usable_sizes(self) -> NDArray:
+        """The measured sizes outside blinks and exclusions."""
+        return self.sizes[self._known]
+
     @cached_property
     def times(self) -> NDArray:
+        """The even time grid."""
         return even_grid(self.frame_times) if len(self.frame_times) > 1 else self.frame_times
 
     @property
     def step(self) -> float:
+        """The spacing of the grid, in seconds."""
         return float(self.times[1] - self.times[0]) if len(self.times) > 1 else 1.0
+
+    @cached_property
+    def unsmoothed(self) -> NDArray:
+        """The usable sizes, interpolated linearly onto the grid."""
+        return np.interp(self.times, self.frame_times[self._known], self.usable_sizes)
 
     def _smoothed(self, derivative: int) -> NDArray:
         window = max(2 * round((_WINDOW_S / self.step - 1) / 2) + 1, 3)
         if self._known.sum() < window:
             return np.full(len(self.times), np.nan)
-        even = np.interp(self.times, self.frame_times[self._known], self.sizes[self._known])
-        return scipy.signal.savgol_filter(even, window, 2, derivative, self.step, mode="nearest")
+        return scipy.signal.savgol_filter(
+            self.unsmoothed, window, 2, derivative, self.step, mode="nearest"
+        )
 
     @cached_property
     def size(self) -> NDArray:
+        """The smoothed size, which is all NaN if too few samples are measured."""
         return self._smoothed(0)
 
     @cached_property
     def velocity(self) -> NDArray:
+        """The first derivative of the size, which is negative in a constriction."""
         return self._smoothed(1)
 
     @cached_property
     def acceleration(self) -> NDArray:
+        """The second derivative of the size."""
         return self._smoothed(2)
 
     @cached_property
     def support(self) -> NDArray:
-        """For each time of the grid, one of `MEASURED` to `EXCLUDED`."""
+        """What each value on the grid is based on: one of `MEASURED` to `EXCLUDED`."""
         support = np.full(len(self.times), GAP)
         known = np.flatnonzero(self._known)
         if not len(known):
@@ -120,12 +143,12 @@ class Curve:
         return np.interp(self.times, self.frame_times, flags.astype(float)) > 0.5
 
     def between(self, start_s: float, end_s: float) -> slice:
-        """The times of the grid from one time up to another."""
+        """Return the part of the grid from one time up to, but not including, another."""
         return slice(*np.searchsorted(self.times, np.array([start_s, end_s]) - 1e-6).tolist())
 
     @cached_property
     def filtered(self) -> NDArray:
-        """The smoothed size in each frame, across short blinks and gaps but not long ones."""
+        """The smoothed size at each sample, which is NaN in long blinks and gaps."""
         usable = ~self._at_frames(self.support >= BLINK)
         return np.where(usable, np.interp(self.frame_times, self.times, self.size), np.nan)
 
@@ -134,10 +157,10 @@ class Curve:
 
     @property
     def bridged(self) -> NDArray:
-        """The frames that have a filtered size and no measurement."""
+        """Flags for the samples that have a filtered size but no measurement."""
         return ~self._known & ~np.isnan(self.filtered)
 
     @property
     def blinks(self) -> list[tuple[int, int]]:
-        """Each blink's first and last frame."""
+        """The index of each blink's first and last sample."""
         return [(start, stop - 1) for start, stop in runs(self.blink)]

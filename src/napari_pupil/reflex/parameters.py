@@ -1,4 +1,4 @@
-"""The light reflex of one pupil to one stimulus."""
+"""Measure the light reflex of each pupil to each stimulus. Each such pair is a trial."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -8,19 +8,29 @@ import numpy as np
 import pandas as pd
 
 from napari_pupil.reflex.curve import BLINK, BRIDGED_BLINK, EXCLUDED, MEASURED, Curve
+from napari_pupil.reflex.plausibility import why_implausible
 from napari_pupil.reflex.stimuli import Stimulus
 
 BASELINE_S = 0.5
-# The minimum is looked for until this long after the light goes off.
-_LATE_S = 1.5
-# The stretch after the onset whose mean gives the signed response.
+# The minimum is looked for until this long after the stimulus ends.
+_MINIMUM_WITHIN_S = 1.5
+# The mean size in this stretch after the onset gives the signed response.
 _RESPONSE_S = (0.5, 1.5)
-# A pupil that still widens from the last light would gain this many seconds' worth by then, if it
-# recovers with a time constant of 1 to 1.5 s. Left out, that makes a weak eye look weaker.
-_WIDENS_ON_S = 0.75
+# The mean size in this stretch around the end of a stimulus is the sustained size. It reaches past
+# the end because the pupil follows the light with a delay.
+_SUSTAINED_S = (-0.3, 0.2)
+# A pupil that is still widening after the last stimulus would gain this many seconds' worth during
+# the response, if it recovers with a time constant of 1 to 1.5 s.
+_CONTINUED_WIDENING_S = 0.75
 _SHORTEST_TRIAL_S = 0.7
-# A smaller share of the baseline is no constriction that could be timed.
-_LEAST_AMPLITUDE = 0.03
+# A constriction by less than this share of the baseline is too small to time.
+_MIN_AMPLITUDE = 0.03
+# Light cannot move a pupil sooner than this.
+_MIN_LATENCY_S = 0.15
+# Within this time either side of its onset, a constriction gains this share of its peak velocity.
+_ONSET_REACH_S, _MIN_ONSET_GAIN = 0.1, 0.3
+# Widening at this share of the peak constriction velocity is enough to shift the bend.
+_BRISK_WIDENING = 0.3
 _AFTER_OFF_S = 6.0
 
 VALUES = (
@@ -32,24 +42,43 @@ VALUES = (
 
 @dataclass
 class Reflex:
+    """The response of one pupil to one stimulus.
+
+    Attributes
+    ----------
+    number
+        The stimulus's place in order of time, from 1.
+    eye
+        The eye that is measured. The eye that is lit is `stimulus.eye`.
+    end_s
+        The end of the trial: the next onset, or the end of the recording.
+    values
+        Those of `VALUES` that could be measured.
+    reasons
+        Why the others could not.
+    bridged
+        Whether a short blink or gap in the recovery was interpolated.
+    sustained_size
+        The size at the end of the stimulus, or NaN.
+    """
+
     number: int
     stimulus: Stimulus
     eye: str
-    """The eye that is measured."""
     end_s: float
-    """The trial ends at the next stimulus, or with the recording."""
     values: dict[str, float] = field(default_factory=dict)
     reasons: list[str] = field(default_factory=list)
-    """Why values are lacking."""
     bridged: bool = False
-    """A short blink or gap in the recovery was bridged."""
+    sustained_size: float = math.nan
 
     @property
     def excluded(self) -> bool:
+        """Whether the trial is left out of all means and comparisons."""
         return "amplitude" not in self.values
 
     @property
     def kind(self) -> str:
+        """Whether the reflex is "direct", "consensual" or "unknown"."""
         if "unknown" in (self.eye, self.stimulus.eye):
             return "unknown"
         return "direct" if self.stimulus.eye in (self.eye, "both") else "consensual"
@@ -62,24 +91,58 @@ def measure_reflexes(
     unit: str = "px",
     rejected: Mapping[str, Sequence[tuple[float, float]]] | None = None,
 ) -> list[Reflex]:
-    """Measure each pupil's response to each stimulus."""
+    """Measure the response of each pupil to each stimulus.
+
+    Parameters
+    ----------
+    curves
+        Each eye's curve, by the eye's name.
+    stimuli
+        In any order.
+    unit
+        The unit of the curves. If it is "mm", sizes that no pupil has give no values.
+    rejected
+        For each eye, the start and end times of the constrictions that a rater rejected. A trial
+        gives no values if one of them lies in the stretch that its constriction is measured from.
+
+    Returns
+    -------
+    list of Reflex
+        One for each stimulus and eye, in order of time.
+    """
     ordered = sorted(stimuli)
     onsets = np.array([stimulus.start_s for stimulus in ordered] + [np.inf])
+    wrong_scale = {eye: why_implausible(curve.usable_sizes) for eye, curve in curves.items()}
     reflexes = []
     for number, stimulus in enumerate(ordered, 1):
         following = onsets[np.searchsorted(onsets, stimulus.start_s, "right")]
         for eye, curve in curves.items():
-            reflex = Reflex(number, stimulus, eye, float(min(following, curve.times[-1])))
+            trial = number, stimulus, eye, float(min(following, curve.times[-1]))
+            reflex = Reflex(*trial)
             _measure(reflex, curve)
-            lit_until = min(stimulus.end_s + _LATE_S, reflex.end_s)
-            for start, end in (rejected or {}).get(eye, ()):
-                if stimulus.start_s <= (start + end) / 2 < lit_until:
-                    reflex.values, reflex.reasons = {}, ["a rater rejected the constriction"]
+            sizes = [reflex.values.get(name, math.nan) for name in ("baseline", "minimum")]
+            if unit == "mm" and (reason := wrong_scale[eye] or why_implausible(sizes)):
+                reflex = Reflex(*trial, reasons=[reason])
+            elif any(_is_in_trial(reflex, *span) for span in (rejected or {}).get(eye, ())):
+                reflex = Reflex(*trial, reasons=["a rater rejected the constriction"])
             reflexes.append(reflex)
     return reflexes
 
 
-def _spoiled(curve: Curve, where: slice) -> str:
+def _search_end_s(reflex: Reflex) -> float:
+    """Return the time until which a trial's minimum is looked for."""
+    return min(reflex.stimulus.end_s + _MINIMUM_WITHIN_S, reflex.end_s)
+
+
+def _is_in_trial(reflex: Reflex, start_s: float, end_s: float) -> bool:
+    """Tell whether a constriction belongs to a trial. It may be found a little before the onset."""
+    return reflex.stimulus.start_s <= (start_s + end_s) / 2 and start_s < min(
+        _search_end_s(reflex), reflex.end_s - _MIN_LATENCY_S
+    )
+
+
+def _obstacle(curve: Curve, where: slice) -> str:
+    """Name what hides a stretch of the curve, or return "" if all of it is measured."""
     support = curve.support[where]
     if (support == EXCLUDED).any():
         return "an excluded stretch"
@@ -89,6 +152,7 @@ def _spoiled(curve: Curve, where: slice) -> str:
 
 
 def _measure(reflex: Reflex, curve: Curve) -> None:
+    """Fill in the values of a reflex, or the reasons why they are missing."""
     onset, values = reflex.stimulus.start_s, reflex.values
     if not curve.times[0] <= onset - BASELINE_S / 2 or reflex.end_s - onset < _SHORTEST_TRIAL_S:
         inside = curve.times[0] <= onset - BASELINE_S / 2 and reflex.end_s < curve.times[-1]
@@ -102,18 +166,18 @@ def _measure(reflex: Reflex, curve: Curve) -> None:
     before = curve.between(onset - BASELINE_S, onset)
     seen = curve.support[before] == MEASURED
     if seen.mean() < 0.4:
-        reflex.reasons.append(f"{_spoiled(curve, before)} in the baseline")
+        reflex.reasons.append(f"{_obstacle(curve, before)} in the baseline")
         return
     values["baseline"] = baseline = float(curve.size[before][seen].mean())
 
-    # From the onset until the constriction has all but stopped, nothing may be lacking.
-    lit = curve.between(onset, min(reflex.stimulus.end_s + _LATE_S, reflex.end_s))
+    # From the onset until the constriction has almost stopped, every frame must be measured.
+    lit = curve.between(onset, _search_end_s(reflex))
     early = curve.between(onset, min(onset + _RESPONSE_S[1], reflex.end_s))
     fastest = early.start + int(curve.velocity[early].argmin())
     slowed = curve.velocity[fastest : lit.stop] > 0.2 * curve.velocity[fastest]
     settled = fastest + int(np.argmax(np.append(slowed, True)))
     critical = max(settled + 1, curve.between(onset, onset + _SHORTEST_TRIAL_S).stop)
-    if cause := _spoiled(curve, slice(lit.start, critical)):
+    if cause := _obstacle(curve, slice(lit.start, critical)):
         reflex.reasons.append(f"{cause} during the constriction")
         return
     lowest = lit.start + int(
@@ -124,22 +188,27 @@ def _measure(reflex: Reflex, curve: Curve) -> None:
     values["amplitude_percent"] = 100 * amplitude / baseline
     response = slice(curve.between(onset, onset + _RESPONSE_S[0]).stop, early.stop)
     if (curve.support[response] < BLINK).all():
-        unlit = baseline + _WIDENS_ON_S * max(float(curve.velocity[before][seen].mean()), 0)
+        unlit = baseline + _CONTINUED_WIDENING_S * max(
+            float(curve.velocity[before][seen].mean()), 0
+        )
         values["response_percent"] = 100 * (1 - float(curve.size[response].mean()) / unlit)
     else:
-        reflex.reasons.append(f"response: {_spoiled(curve, response)}")
+        reflex.reasons.append(f"response: {_obstacle(curve, response)}")
     reflex.bridged = bool((curve.support[critical : early.stop] != MEASURED).any())
+    ending = curve.between(*(reflex.stimulus.end_s + offset for offset in _SUSTAINED_S))
+    if (sustained := curve.size[ending][curve.support[ending] < BLINK]).size:
+        reflex.sustained_size = float(sustained.mean())
 
-    if amplitude < _LEAST_AMPLITUDE * baseline or curve.velocity[fastest] >= 0:
+    if amplitude < _MIN_AMPLITUDE * baseline or curve.velocity[fastest] >= 0:
         reflex.reasons.append("no constriction to time")
     else:
         _time_constriction(reflex, curve, slice(lit.start, lowest + 1), fastest)
         _time_recovery(reflex, curve, lowest)
-    _after_light(reflex, curve)
+    _measure_late_size(reflex, curve)
 
 
-def _reaches(curve: Curve, where: slice, size: float, rising: bool) -> float:
-    """When the curve first gets to a size, between its samples; NaN if it does not."""
+def _time_of_reaching(curve: Curve, where: slice, size: float, rising: bool) -> float:
+    """Return the interpolated time at which the curve first reaches a size, or NaN."""
     gone = (curve.size[where] - size) * (1 if rising else -1)
     if not (gone >= 0).any():
         return math.nan
@@ -152,27 +221,51 @@ def _time_constriction(reflex: Reflex, curve: Curve, falling: slice, fastest: in
     values = reflex.values
     values["max_constriction_velocity"] = -float(curve.velocity[fastest])
     start, end = (
-        _reaches(curve, falling, values["baseline"] - share * values["amplitude"], False)
+        _time_of_reaching(curve, falling, values["baseline"] - share * values["amplitude"], False)
         for share in (0.1, 0.9)
     )
     if end > start:
         values["mean_constriction_velocity"] = 0.8 * values["amplitude"] / (end - start)
     else:
         reflex.reasons.append("mean velocity: the pupil was narrowing before the light")
-    bend = falling.start + int(curve.acceleration[falling.start : fastest + 1].argmin())
+    latency = _find_latency(curve, reflex.stimulus.start_s, fastest)
     if not reflex.stimulus.is_timed:
         by_hand = reflex.stimulus.source == "hand"
         cause = "the onset was placed by hand" if by_hand else "no light was found"
         reflex.reasons.append(f"latency: {cause}")
-    elif curve.times[bend] - reflex.stimulus.start_s < 0.08 or bend + 1 >= len(curve.times):
+    elif math.isnan(latency):
         reflex.reasons.append("latency: the pupil moves before light could act; check the onset")
     else:
-        # The vertex of a parabola through three samples.
-        one, middle, other = curve.acceleration[bend - 1 : bend + 2]
-        shift = np.clip((one - other) / (2 * (one - 2 * middle + other) + 1e-12), -0.5, 0.5)
-        values["latency_s"] = float(
-            curve.times[bend] + shift * curve.step - reflex.stimulus.start_s
-        )
+        values["latency_s"] = latency
+
+
+def _find_latency(curve: Curve, onset_s: float, fastest: int) -> float:
+    """Return the time from the onset to the bend at which the constriction starts, or NaN.
+
+    A bend is a peak of negative acceleration. The curve also bends where a widening stops, so each
+    bend is weighted by the share of its change of velocity that goes into narrowing.
+    """
+    acceleration, last = curve.acceleration, len(curve.times) - 1
+    at = np.arange(max(curve.between(onset_s, onset_s).start, 1), min(fastest + 1, last))
+    before, middle, after = acceleration[at - 1], acceleration[at], acceleration[at + 1]
+    # The vertex of a parabola through three samples places a bend between them.
+    shift = np.clip((before - after) / (2 * (before - 2 * middle + after) + 1e-12), -0.5, 0.5)
+    latencies = curve.times[at] + shift * curve.step - onset_s
+    reach = max(round(_ONSET_REACH_S / curve.step), 1)
+    earlier, later = (curve.velocity.take(at + side, mode="clip") for side in (-reach, reach))
+    gain = np.minimum(earlier, 0) - np.minimum(later, 0)
+    possible = (middle <= before) & (middle <= after) & (latencies >= _MIN_LATENCY_S)
+    possible &= gain > -_MIN_ONSET_GAIN * curve.velocity[fastest]
+    if not possible.any():
+        return math.nan
+    strength = -middle[possible] * gain[possible] / (earlier - later)[possible]
+    latency, peak = latencies[possible][strength.argmax()], -curve.velocity[fastest]
+    if curve.velocity[at].max() > _BRISK_WIDENING * peak:
+        # Smoothing merges two bends that are close together into one that is too early. The
+        # constriction cannot have started before its steepest tangent leaves the widest size.
+        fallen = curve.unsmoothed[at].max() - curve.size[fastest]
+        latency = max(latency, curve.times[fastest] - fallen / peak - onset_s)
+    return float(latency)
 
 
 def _time_recovery(reflex: Reflex, curve: Curve, lowest: int) -> None:
@@ -182,19 +275,19 @@ def _time_recovery(reflex: Reflex, curve: Curve, lowest: int) -> None:
         ("dilation_velocity", "dilation velocity", 0.5),
         ("t75_s", "T75", 0.75),
     ):
-        at = _reaches(curve, rising, values["minimum"] + share * values["amplitude"], True)
+        at = _time_of_reaching(curve, rising, values["minimum"] + share * values["amplitude"], True)
         if math.isnan(at):
             reflex.reasons.append(f"{words}: {share:.0%} is not regained before the trial ends")
             continue
         passed = curve.between(since, at + curve.step)
         if curve.support[passed][-1] >= BLINK:
-            reflex.reasons.append(f"{words}: hidden by {_spoiled(curve, passed)}")
+            reflex.reasons.append(f"{words}: hidden by {_obstacle(curve, passed)}")
             continue
         reflex.bridged |= bool((curve.support[passed] != MEASURED).any())
         values[name] = at - since if name == "t75_s" else share * values["amplitude"] / (at - since)
 
 
-def _after_light(reflex: Reflex, curve: Curve) -> None:
+def _measure_late_size(reflex: Reflex, curve: Curve) -> None:
     at = reflex.stimulus.end_s + _AFTER_OFF_S
     around = curve.between(at - 0.25, min(at + 0.25, reflex.end_s))
     if reflex.stimulus.source == "none":
@@ -202,13 +295,25 @@ def _after_light(reflex: Reflex, curve: Curve) -> None:
     elif at > reflex.end_s:
         reflex.reasons.append("size after 6 s: the trial ends before")
     elif (curve.support[around] >= BLINK).any():
-        reflex.reasons.append(f"size after 6 s: hidden by {_spoiled(curve, around)}")
+        reflex.reasons.append(f"size after 6 s: hidden by {_obstacle(curve, around)}")
     else:
         reflex.values["size_6s_after_off"] = float(curve.size[around].mean())
 
 
 def reflex_table(reflexes: Sequence[Reflex], unit: str) -> pd.DataFrame:
-    """Sizes are in `unit`, and velocities in `unit` per second."""
+    """Make the rows of ``reflexes.csv``.
+
+    Parameters
+    ----------
+    reflexes
+        One for each row.
+    unit
+        The unit of the sizes. Velocities are in that unit per second.
+
+    Returns
+    -------
+    pandas.DataFrame
+    """
     rows = [
         {
             "stimulus": reflex.number,

@@ -1,4 +1,4 @@
-"""When a light was on, and in which eye."""
+"""Light stimuli, and protocols that describe a regular series of them."""
 
 import re
 from collections.abc import Sequence
@@ -16,12 +16,23 @@ Source = Literal["brightness", "imported", "protocol", "hand", "none"]
 
 @dataclass(frozen=True, order=True)
 class Stimulus:
+    """One period in which a light is on.
+
+    Attributes
+    ----------
+    start_s, end_s
+        When the light goes on and off.
+    eye
+        The eye that is lit: one of `SIDES`.
+    source
+        Where the times come from. "none" marks a stand-in just before a constriction, for a light
+        that was not found.
+    """
+
     start_s: float
     end_s: float
     eye: str = "unknown"
-    """The eye that is lit."""
     source: Source = "imported"
-    """`none` stands in for a light that was not found, just before a constriction."""
 
     @property
     def is_timed(self) -> bool:
@@ -30,24 +41,26 @@ class Stimulus:
 
 
 def stimulus_table(stimuli: Sequence[Stimulus]) -> pd.DataFrame:
+    """Make the rows of ``stimuli.csv``."""
     table = pd.DataFrame(map(vars, stimuli), columns=["start_s", "end_s", "eye", "source"])
     return table.round(6)
 
 
 class Protocol(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """Lights at even intervals, for a camera whose filter hides them."""
+    """Stimuli at even intervals, for a camera whose filter hides them."""
 
-    first: float = Field(ge=0)
-    on: float = Field(gt=0)
-    off: float = Field(default=0, ge=0)
-    count: int = Field(default=1, ge=1, le=10_000)
-    eye: Literal["right", "left", "both", "right-left", "left-right"] = "right-left"
-    timed: bool = False
-    """The first onset is from the device's log, and was not picked by eye."""
+    first: float = Field(ge=0, title="First onset (s)")
+    on: float = Field(gt=0, title="Light on (s)")
+    off: float = Field(default=0, ge=0, title="Dark between (s)")
+    count: int = Field(default=1, ge=1, le=10_000, title="Lights")
+    eye: Literal["right", "left", "both", "right-left", "left-right"] = Field(
+        default="right-left", title="Eye"
+    )
+    timed: bool = Field(default=False, title="The first onset is from the device's log")
 
     @classmethod
     def parse(cls, text: str) -> "Protocol":
-        """From text such as `first=2 on=3 off=1 count=8 eye=right-left`."""
+        """Read a protocol from text such as `first=2 on=3 off=1 count=8 eye=right-left`."""
         parts = (part.strip(",;").partition("=") for part in re.split(r"[\s;]+|,(?=\D)", text))
         try:
             return cls.model_validate(
@@ -61,6 +74,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
             ) from None
 
     def stimuli(self) -> list[Stimulus]:
+        """List the stimuli in order of time."""
         eyes = self.eye.split("-")
         starts = (self.first + number * (self.on + self.off) for number in range(self.count))
         return [

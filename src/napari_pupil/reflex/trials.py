@@ -1,4 +1,4 @@
-"""Trials laid over each other from their onsets."""
+"""Align trials at their onsets, for plotting them together."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -15,19 +15,35 @@ _LONGEST_S = 8.0
 
 @dataclass(frozen=True)
 class Aligned:
+    """Sizes with a row for each trial. They are NaN after its end, and in long gaps."""
+
     each: NDArray
-    """A row for each trial; NaN after its end, and in long gaps."""
 
     @property
     def mean(self) -> NDArray:
-        """Only where every trial has a size, or it would jump as one ends."""
+        """The mean where every trial has a size. Elsewhere it would jump as a trial ends."""
         return np.asarray(self.each.mean(axis=0))
 
 
 def align_trials(
     curves: Mapping[str, Curve], reflexes: Sequence[Reflex]
 ) -> tuple[NDArray, dict[tuple[str, str], Aligned]]:
-    """The times from the onset, and the usable trials for each lit eye and measured eye."""
+    """Resample the usable trials onto common times from the onset.
+
+    Parameters
+    ----------
+    curves
+        Each eye's curve, by the eye's name.
+    reflexes
+        The trials that were measured on them.
+
+    Returns
+    -------
+    offsets : numpy.ndarray
+        The times from the onset.
+    trials : dict
+        The trials for each (lit eye, measured eye).
+    """
     usable = [reflex for reflex in reflexes if not reflex.excluded]
     length = np.median([r.end_s - r.stimulus.start_s for r in usable]) if usable else 1
     offsets = np.linspace(-BASELINE_S, min(float(length), _LONGEST_S) - 0.01, 300)
