@@ -20,19 +20,36 @@ _COLUMNS = ("fingerprint", "frame", "eye_index", "seed")
 
 @dataclass(frozen=True)
 class SampledFrame:
+    """One eye in one frame of the analysis at `path`. `eye` is its index, from the left."""
+
     path: Path
     frame: int
     eye: int
 
 
 def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
-    """Write a sample, spread evenly over the finished recordings. Gives its size.
+    """Draw a sample of frames, spread evenly over the finished recordings, and write it.
 
     A frame is drawn whether or not the model measured it, or the sample would flatter the model.
+
+    Parameters
+    ----------
+    cohort
+        The study.
+    count, seed
+        How many frames to draw, and the seed of the random choice.
+    path
+        The table to write. It must not exist yet.
+
+    Returns
+    -------
+    int
+        How many frames were drawn.
     """
     if path.exists():
         raise PupilError(
-            f"{path}: a sample is drawn once, so that it cannot be chosen by its result"
+            f"{path}: this study already has a sample. A sample is drawn once, so that it "
+            "cannot be chosen by its result."
         )
     finished = {
         m.summary.fingerprint: m
@@ -57,6 +74,19 @@ def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
 
 
 def read_sample(path: Path, cohort: Cohort) -> list[SampledFrame]:
+    """Read a sample, and find each frame's analysis in the study.
+
+    Parameters
+    ----------
+    path
+        A table written by `draw_frames`.
+    cohort
+        The study that it was drawn from.
+
+    Returns
+    -------
+    list of SampledFrame
+    """
     sheet = read_sheet(path, {name: name for name in _COLUMNS}, [_COLUMNS[:3]])
     members = {
         f"x{member.summary.fingerprint}": member for member in cohort.members if member.summary
@@ -77,7 +107,7 @@ def read_sample(path: Path, cohort: Cohort) -> list[SampledFrame]:
 
 
 def readings_of(analysis: Analysis, item: SampledFrame) -> dict[str, BlindReading]:
-    """By rater."""
+    """Return each rater's latest measurement of a sampled frame."""
     if item.frame >= len(analysis) or item.eye >= len(analysis.regions):
         raise PupilError(
             f"{analysis.name}: the sample names a frame or an eye that it does not have"
@@ -93,9 +123,21 @@ def store_reading(
     pupil_px: float | None,
     limbus_px: float | None,
 ) -> None:
+    """Store a rater's measurement of a sampled frame, in place of any earlier one of theirs.
+
+    Parameters
+    ----------
+    analysis, item
+        The frame, and the analysis that it is from.
+    rater
+        Who measured it.
+    pupil_px, limbus_px
+        The diameters, or None for one that could not be measured.
+    """
     reading = BlindReading(
         frame=item.frame, eye=item.eye, rater=rater, pupil_px=pupil_px, limbus_px=limbus_px
     )
     earlier = readings_of(analysis, item).get(rater)
-    changes = [Change(earlier, None)] * (earlier is not None) + [Change(None, reading)]
+    changes = [] if earlier is None else [Change(earlier, None)]
+    changes.append(Change(None, reading))
     analysis.history.do(Edit("reading", item.frame, changes))

@@ -1,4 +1,4 @@
-"""How well the model agrees with raters, and raters with each other, over a study."""
+"""Measure the agreement of the model with raters, and of raters with each other, over a study."""
 
 import math
 from collections import defaultdict
@@ -21,7 +21,20 @@ FEWEST_PAIRS = 3
 
 
 def collect_readings(sample: Sequence[SampledFrame], cohort: Cohort) -> pd.DataFrame:
-    """A row for each sampled frame and each who measured it; the model's is uncorrected."""
+    """Collect the raters' and the uncorrected model's measurements of a sample.
+
+    Parameters
+    ----------
+    sample
+        The sampled frames.
+    cohort
+        The study that they are from.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each frame and each measurer, whose name is in the column `by`.
+    """
     names, rows = {member.path: member.folder.as_posix() for member in cohort.members}, []
     for path, items in groupby(sorted(sample, key=lambda item: item.path), lambda item: item.path):
         analysis = open_analysis(path)
@@ -36,23 +49,13 @@ def collect_readings(sample: Sequence[SampledFrame], cohort: Cohort) -> pd.DataF
             read[MODEL] = pupil, limbus
             for who, (pupil, limbus) in read.items():
                 size, unit = _size(analysis, item.eye, pupil or math.nan, limbus or math.nan)
-                place = {"recording": names[path], "frame": item.frame, "eye_index": item.eye}
-                rows.append(
-                    place
-                    | {
-                        "by": who,
-                        "pupil_px": pupil,
-                        "limbus_px": limbus,
-                        "size": size,
-                        "unit": unit,
-                    }
-                )
+                rows.append((names[path], item.frame, item.eye, who, pupil, limbus, size, unit))
     columns = ["recording", "frame", "eye_index", "by", "pupil_px", "limbus_px", "size", "unit"]
     return pd.DataFrame(rows, columns=columns).round(4)
 
 
 def _size(analysis: Analysis, eye: int, pupil: float, limbus: float) -> tuple[float, str]:
-    """In surgery a rater's size rests on their own limbus, as the model's does on its own."""
+    """Convert a pupil diameter to the study's unit. In surgery each measurer's limbus is used."""
     scale = analysis.settings.scale
     if not analysis.infrared and scale is None:
         return pupil / limbus, "pupil / limbus"
@@ -64,7 +67,7 @@ def _size(analysis: Analysis, eye: int, pupil: float, limbus: float) -> tuple[fl
 
 
 def paired_sizes(readings: pd.DataFrame) -> dict[tuple[str, str, str], pd.DataFrame]:
-    """For each unit and two measurers, the model first: the frames that both looked at."""
+    """Map each (unit, first, second) measurer to their sizes in the frames that both saw."""
     pairs = {}
     for unit, rows in readings.groupby("unit"):
         by = {
@@ -78,31 +81,55 @@ def paired_sizes(readings: pd.DataFrame) -> dict[tuple[str, str, str], pd.DataFr
 
 
 def size_agreement(readings: pd.DataFrame) -> pd.DataFrame:
+    """Compute Bland-Altman figures and the intraclass correlation for each two measurers.
+
+    Parameters
+    ----------
+    readings
+        The result of `collect_readings`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows of ``validation_sizes.csv``.
+    """
     rows = []
-    for (unit, one, other), looked_at in paired_sizes(readings).items():
-        both, lacking = looked_at.dropna().to_numpy(float), looked_at.isna()
-        row = {"first": one, "second": other, "unit": unit, "frames": len(both)}
-        row |= {
-            "only_first": int((lacking["other"] & ~lacking["one"]).sum()),
-            "only_second": int((lacking["one"] & ~lacking["other"]).sum()),
+    for (unit, one, other), seen in paired_sizes(readings).items():
+        both, has = seen.dropna(), seen.notna()
+        sizes, recordings = both.to_numpy(float), both.index.get_level_values("recording")
+        row = {
+            "first": one,
+            "second": other,
+            "unit": unit,
+            "frames": len(both),
+            "recordings": recordings.nunique(),
+            "only_first": int((has["one"] & ~has["other"]).sum()),
+            "only_second": int((has["other"] & ~has["one"]).sum()),
         }
         if len(both) >= FEWEST_PAIRS:
-            spread = bland_altman(*both.T)
-            row |= {"bias": spread.bias, "bias_margin": spread.bias_margin}
-            row |= {
-                "lower_limit": spread.limits[0],
-                "upper_limit": spread.limits[1],
-                "limit_margin": spread.limit_margin,
-            }
-            row |= dict(
-                zip(("icc", "icc_low", "icc_high"), intraclass_correlation(both), strict=True)
-            )
+            spread = bland_altman(sizes[:, 0], sizes[:, 1], recordings)
+            row["bias"], row["bias_margin"] = spread.bias, spread.bias_margin
+            row["lower_limit"], row["upper_limit"] = spread.limits
+            row["limit_margin"] = spread.limit_margin
+            row["limit_inner_margin"] = spread.limit_inner_margin
+            row["icc"], row["icc_low"], row["icc_high"] = intraclass_correlation(sizes, recordings)
         rows.append(row)
     return pd.DataFrame(rows).round(4)
 
 
 def reaction_agreement(cohort: Cohort) -> pd.DataFrame:
-    """For each two raters, pooled over the recordings that both annotated or reviewed."""
+    """Compare each two raters' reactions, pooled over the recordings that both have reviewed.
+
+    Parameters
+    ----------
+    cohort
+        The study.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The rows of ``validation_reactions.csv``.
+    """
     pooled: dict[tuple[str, str], list[list[consensus.Event]]] = defaultdict(list)
     for member in cohort.members:
         raters = [r for r in member.summary.raters if r != CONSENSUS] if member.summary else []

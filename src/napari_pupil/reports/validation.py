@@ -5,10 +5,10 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from napari_pupil.analysis.summary import counted
 from napari_pupil.evaluation import validation
 from napari_pupil.evaluation.sampling import read_sample
 from napari_pupil.evaluation.statistics import bland_altman
+from napari_pupil.formats.shared_folder import refuse_named_output
 from napari_pupil.formats.writing import write_keeping
 from napari_pupil.reactions.scoring import DEFAULT_MIN_IOU
 from napari_pupil.reports import colours
@@ -21,48 +21,40 @@ VALIDATION_REPORT = "validation.html"
 
 
 def write_validation(cohort: Cohort, sample: Path, out: Path) -> list[Path]:
-    """Gives the new paths of files that were in the way. There need not be a sample."""
+    """Write the validation report with its tables and plots.
+
+    Parameters
+    ----------
+    cohort
+        The study.
+    sample
+        The table of sampled frames. If it does not exist, only reactions are compared.
+    out
+        The folder to write into. The report names raters and recordings, so a folder for sharing
+        is refused.
+
+    Returns
+    -------
+    list of Path
+        The new names of files that were in the way.
+    """
+    refuse_named_output(out)
     frames = read_sample(sample, cohort) if sample.exists() else []
     readings = validation.collect_readings(frames, cohort)
     sizes, reactions = validation.size_agreement(readings), validation.reaction_agreement(cohort)
-    figure, kept = _plots(readings), []
+    figure, kept = _bland_altman_plots(readings), []
     for name, table in {"readings": readings, "sizes": sizes, "reactions": reactions}.items():
-        kept += write_keeping(table, out / f"validation_{name}.csv") if len(table) else []
-    for kind in ("png", "svg") if figure else ():
-        kept += write_figure(figure, out / f"bland_altman.{kind}")  # type: ignore[arg-type]
+        if len(table):
+            kept += write_keeping(table, out / f"validation_{name}.csv")
+    if figure is not None:
+        kept += write_figure(figure, out / "bland_altman.png")
+        kept += write_figure(figure, out / "bland_altman.svg")
     done = readings.loc[readings["by"] != validation.MODEL, "by"].value_counts()
     notes = [
         f"{rater} has measured {n} of {len(frames)} frames."
         for rater, n in done.items()
         if n < len(frames)
     ]
-    recordings = readings["recording"].nunique()
-    if len(sizes) and len(frames) > recordings:
-        notes.append(
-            "Some frames share a recording. The intervals treat them as independent, and are then "
-            "too narrow."
-        )
-    methods = methods_paragraphs([member.summary for member in cohort.members if member.summary])
-    if len(sizes):
-        methods.append(
-            f"{counted(len(done), 'rater')} measured a seeded random sample of "
-            f"{counted(len(frames), 'frame')} "
-            f"from {counted(recordings, 'recording')}, by placing points on the edges with the "
-            "model's output "
-            "and each other's hidden. Agreement with the uncorrected model and between raters is "
-            "given as "
-            "Bland-Altman bias and 95 % limits of agreement, and as the intraclass correlation "
-            "(two-way "
-            "random effects, absolute agreement, single measures)."
-        )
-    if len(reactions):
-        methods.append(
-            "Two raters' reactions were matched one to one at a temporal IoU above "
-            f"{DEFAULT_MIN_IOU:g}, and "
-            "pooled over the recordings. Positive agreement is twice the matches over all marks. "
-            "Agreement "
-            "on the strength of matched reactions is Cohen's kappa with quadratic weights."
-        )
     return kept + write_page(
         out / VALIDATION_REPORT,
         "validation.html",
@@ -71,11 +63,15 @@ def write_validation(cohort: Cohort, sample: Path, out: Path) -> list[Path]:
         figure=figure and embedded(figure),
         sizes=sizes,
         reactions=reactions,
-        methods=methods,
+        methods=methods_paragraphs([member.summary for member in cohort.members if member.summary]),
+        raters=len(done),
+        frames=len(frames),
+        recordings=readings["recording"].nunique(),
+        min_iou=DEFAULT_MIN_IOU,
     )
 
 
-def _plots(readings: pd.DataFrame) -> Figure | None:
+def _bland_altman_plots(readings: pd.DataFrame) -> Figure | None:
     pairs = {key: both.dropna() for key, both in validation.paired_sizes(readings).items()}
     pairs = {key: both for key, both in pairs.items() if len(both) >= validation.FEWEST_PAIRS}
     if not pairs:
@@ -85,7 +81,8 @@ def _plots(readings: pd.DataFrame) -> Figure | None:
         figure = Figure(figsize=(3.6 * across, 3 * down), layout="constrained")
         for number, ((unit, one, other), both) in enumerate(pairs.items(), 1):
             first, second = both.to_numpy(float).T
-            axes, spread = figure.add_subplot(down, across, number), bland_altman(first, second)
+            axes = figure.add_subplot(down, across, number)
+            spread = bland_altman(first, second, both.index.get_level_values("recording"))
             axes.plot(
                 (first + second) / 2, first - second, "o", ms=4, color=colours.LIMBUS, alpha=0.7
             )
