@@ -8,6 +8,7 @@ from napari_pupil import PupilError
 from napari_pupil.analysis.edits import annotations, consensus
 from napari_pupil.evaluation import tuning
 from napari_pupil.evaluation.truth import Truth, truth_of
+from napari_pupil.reactions import DETECTORS
 from napari_pupil.study.entries import find_entries
 from tests.drawn import trace
 
@@ -57,13 +58,13 @@ def case(changes, true):
 def test_the_left_out_score_does_not_profit_from_the_video_left_out():
     large, faint = [(10, 11, -0.1)], [(20, 21, -0.013), (30, 31, 0.013)]
     cases = [case(large + faint, large + faint), case(large, large), case(large, large)]
-    result = tuning.tune(cases, tuning.search_grid("steps"), 0.3)
+    result = tuning.tune(cases, DETECTORS["steps"], 0.3)
     assert result.best.sensitivity > 1.5
     assert (result.best_score.recall, result.left_out.recall) == (1, 3 / 5)
 
 
 def test_extrema_is_searched_over_the_papers_grid():
-    grid = tuning.search_grid("extrema")
+    grid = tuning.search_grid(DETECTORS["extrema"])
     assert sorted({s.cutoff_hz for s in grid}) == [0.01, 0.05, 0.1, 0.15, 0.2]
     assert sorted({s.delta for s in grid}) == pytest.approx(np.linspace(0, 0.2, 11))
     assert len(grid) == 110

@@ -3,78 +3,102 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.errors import PupilError
 from napari_pupil.evaluation.truth import Truth, truth_of
-from napari_pupil.reactions import DetectorSettings, Trace, detect, reaction_table
+from napari_pupil.reactions import Detector, DetectorSettings, Trace, detect, reaction_table
 from napari_pupil.reactions.scoring import MatchRule, Score, match, resolve, spans
 
 # The paper leaves out 0.01 Hz however well it scores: its detections last over a minute.
 MAX_MEAN_LENGTH_S = 30.0
-SEARCHED = {"extrema": ["signal", "cutoff_hz", "delta"], "steps": ["sensitivity"]}
 
 
 @dataclass(frozen=True)
 class Case:
+    """One recording to tune on."""
+
     trace: Trace
     truth: Truth
 
     @classmethod
-    def of(cls, analysis: Analysis, rater: str | None) -> "Case":
+    def from_analysis(cls, analysis: Analysis, rater: str | None, detector: Detector) -> "Case":
+        """Make a case, or raise a `PupilError` that says why the analysis cannot be one."""
         if not analysis.edits.raters():
             raise PupilError(f"{analysis.path}: nobody has annotated it, or marked it as reviewed")
         if not analysis.predictions.analysed.all():
             raise PupilError(f"{analysis.path}: its analysis is not finished")
-        if analysis.infrared:
-            raise PupilError(
-                f"{analysis.path}: the detectors that are tuned are for surgical video"
-            )
+        if ("light_reflex" if analysis.infrared else "surgery") != detector.exam:
+            raise PupilError(f"{analysis.path}: {detector.name} is for another kind of video")
+        if len(analysis.tracks) > 1:
+            raise PupilError(f"{analysis.path}: only recordings of one eye can be tuned on")
         return cls(analysis.tracks[0].trace, truth_of(analysis, rater))
 
 
 @dataclass(frozen=True)
 class Tuning:
+    """The result of a search.
+
+    Attributes
+    ----------
+    table
+        A row for each combination of settings, with the pooled figures and the mean H per video.
+    best, best_score
+        The settings with the highest pooled H, and their score.
+    left_out
+        The pooled score of each recording under the settings that are best on the others. None if
+        there is only one recording.
+    """
+
     table: pd.DataFrame
-    """A row for each setting, with the pooled figures and the mean H per recording."""
     best: DetectorSettings
     best_score: Score
     left_out: Score | None
-    """Each recording scored with the settings that are best on the others. None if there is one."""
 
 
-def search_grid(detector: str) -> list[DetectorSettings]:
-    base = DetectorSettings().changed(detector=detector)
-    if detector == "steps":
-        # Of equally good settings the first wins, so the default leads.
-        return [
-            base.changed(sensitivity=s) for s in (1, 0.85, 1.2, 0.7, 1.4, 0.6, 1.7, 0.5, 2, 0.35)
-        ]
-    return [
-        base.changed(signal=signal, cutoff_hz=cutoff_hz, delta=round(0.02 * step, 2))
-        for signal in ("pupil", "difference")
-        for cutoff_hz in (0.01, 0.05, 0.1, 0.15, 0.2)
-        for step in range(11)
-    ]
+def search_grid(detector: Detector) -> list[DetectorSettings]:
+    """List every combination of the values in a detector's tuning grid."""
+    if not detector.tuning_grid:
+        raise PupilError(f"The detector {detector.name!r} has no settings to tune.")
+    base, grid = DetectorSettings().changed(detector=detector.name), detector.tuning_grid
+    return [base.changed(**dict(zip(grid, row, strict=True))) for row in product(*grid.values())]
 
 
 def tune(
     cases: Sequence[Case],
-    grid: Sequence[DetectorSettings],
+    detector: Detector,
     rule: MatchRule,
     progress: Callable[[int, int], None] | None = None,
 ) -> Tuning:
+    """Score a detector with every combination in its tuning grid, and choose the best.
+
+    Parameters
+    ----------
+    cases
+        The annotated recordings.
+    detector
+        The detector to tune.
+    rule
+        The IoU that a match needs, or "paper".
+    progress
+        Called with the number of combinations done, and their total.
+
+    Returns
+    -------
+    Tuning
+    """
+    grid = search_grid(detector)
     truths = [spans(case.truth.reactions) for case in cases]
     if not any(len(truth) for truth in truths):
         raise PupilError("tune: none of the recordings has an annotated reaction")
     found = []
     for settings in grid:
-        found.append(
-            [spans(reaction_table(detect(c.trace, settings).reactions, "")) for c in cases]
-        )
+        found.append([_detect_spans(case, settings, detector.exam) for case in cases])
         if progress is not None:
             progress(len(found), len(grid))
     thresholds = [resolve(rule, truths, predicted) for predicted in found]
@@ -84,7 +108,7 @@ def tune(
     ]
     pooled = [sum(per_case, Score()) for per_case in scores]
     table = pd.DataFrame(
-        settings.model_dump(include=set(SEARCHED[settings.detector]))
+        settings.model_dump(include=set(detector.tuning_grid))
         | total.figures()
         | {"mean_h_per_video": np.nanmean([score.h for score in per_case]), "min_iou": min_iou}
         for settings, total, per_case, min_iou in zip(grid, pooled, scores, thresholds, strict=True)
@@ -98,7 +122,14 @@ def tune(
     return Tuning(table, grid[_best(pooled)], pooled[_best(pooled)], left_out)
 
 
+def _detect_spans(case: Case, settings: DetectorSettings, exam: str) -> NDArray:
+    table = reaction_table(detect(case.trace, settings, exam).reactions, "")
+    return spans(case.truth.counted(table))
+
+
 def _best(scores: Sequence[Score]) -> int:
+    """Return the index of the highest H among the scores whose detections are not too long."""
+
     def merit(score: Score) -> float:
         if score.mean_length_s > MAX_MEAN_LENGTH_S:
             return -1

@@ -11,14 +11,38 @@ from napari_pupil.saving import replacing
 
 
 def write_settings(settings: DetectorSettings, path: Path) -> list[Path]:
-    """Gives the new path of different settings that were there."""
+    """Write detector settings as JSON.
+
+    Parameters
+    ----------
+    settings
+        The settings.
+    path
+        The file to write.
+
+    Returns
+    -------
+    list of Path
+        The new name of a file with different settings that was in the way, if there was one.
+    """
     with replacing(path) as partial:
         partial.write_text(settings.model_dump_json(indent=2) + "\n", encoding="utf-8")
         return keep_if_different(path, partial)
 
 
 def read_settings(path: Path) -> dict[str, Any]:
-    """The fields that the file gives, checked."""
+    """Read and validate a settings file.
+
+    Parameters
+    ----------
+    path
+        A JSON object with any fields of `DetectorSettings`.
+
+    Returns
+    -------
+    dict
+        Only the fields that the file gives, for `resolve_detector_options`.
+    """
     try:
         given = json.loads(path.read_bytes())
         DetectorSettings().changed(**given)

@@ -17,7 +17,18 @@ _ROUNDING = 1e-9
 
 
 def overlaps(first: NDArray, second: NDArray) -> NDArray:
-    """The intersection over union of each (start, end) in `first` with each in `second`."""
+    """Compute the intersection over union (IoU) of every pair of intervals.
+
+    Parameters
+    ----------
+    first, second
+        One (start, end) row for each interval.
+
+    Returns
+    -------
+    numpy.ndarray
+        A row for each of `first`, and a column for each of `second`.
+    """
     starts, ends = (first[:, None, 0], second[None, :, 0]), (first[:, None, 1], second[None, :, 1])
     shared, spanned = (
         np.minimum(*ends) - np.maximum(*starts),
@@ -28,11 +39,25 @@ def overlaps(first: NDArray, second: NDArray) -> NDArray:
 
 
 def spans(table: pd.DataFrame) -> NDArray:
+    """Return the (start_s, end_s) rows of a table of intervals."""
     return table[["start_s", "end_s"]].to_numpy(float)
 
 
 def pair_up(first: NDArray, second: NDArray, min_iou: float) -> list[tuple[int, int]]:
-    """Match (start, end) intervals one to one: as many as can be, and then the closest."""
+    """Match intervals one to one, making as many pairs as possible, and then the closest.
+
+    Parameters
+    ----------
+    first, second
+        One (start, end) row for each interval.
+    min_iou
+        A pair needs an IoU above this.
+
+    Returns
+    -------
+    list of (int, int)
+        Each pair's rows in `first` and `second`.
+    """
     iou = overlaps(first, second)
     matches = iou > min_iou + _ROUNDING
     rows, columns = linear_sum_assignment(matches * (len(first) + iou), maximize=True)
@@ -40,7 +65,7 @@ def pair_up(first: NDArray, second: NDArray, min_iou: float) -> list[tuple[int, 
 
 
 def paper_min_iou(truth: Sequence[NDArray], predicted: Sequence[NDArray]) -> float:
-    """The paper's Eq. 5: the shorter mean length over the longer, across all recordings."""
+    """Compute Sokolova's Eq. 5: the shorter mean length over the longer, over all recordings."""
     lengths = [np.diff(np.vstack([np.empty((0, 2)), *side])) for side in (truth, predicted)]
     shorter, longer = sorted(float(side.mean()) if len(side) else 0.0 for side in lengths)
     return shorter / longer if longer else 0.0
@@ -55,6 +80,17 @@ class Score:
     """Counts, which add up over recordings, and the figures that follow from them.
 
     A figure with nothing to divide by is NaN.
+
+    Attributes
+    ----------
+    true, found
+        The number of true reactions, and how many of them a prediction matches.
+    predicted, correct
+        The number of predictions, and how many of them match a true reaction.
+    total_length_s
+        The summed length of the predictions.
+    start_errors_s, end_errors_s
+        Predicted minus true, for each true reaction found and the prediction that fits it best.
     """
 
     true: int = 0
@@ -64,42 +100,44 @@ class Score:
     total_length_s: float = 0.0
     start_errors_s: tuple[float, ...] = ()
     end_errors_s: tuple[float, ...] = ()
-    """Predicted minus true, for each true reaction found and the prediction that fits it best."""
 
     def __add__(self, other: "Score") -> "Score":
         return Score(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
 
     @property
     def recall(self) -> float:
+        """The share of true reactions that were found."""
         return _share(self.found, self.true)
 
     @property
     def precision(self) -> float:
-        """Correct predictions over all, as in the paper's worked example."""
+        """The share of predictions that are correct, as in the paper's worked example."""
         return _share(self.correct, self.predicted)
 
     @property
     def precision_eq2(self) -> float:
-        """As in its Eq. 2, which counts true reactions found instead."""
+        """The precision of the paper's Eq. 2, which counts true reactions found instead."""
         return _share(self.found, self.found + self.predicted - self.correct)
 
     @property
     def gtcr(self) -> float:
-        """Capped at 1, which several predictions on one true reaction would exceed."""
+        """The ground truth coverage rate: correct predictions over reactions found, at most 1."""
         return _share(min(self.correct, self.found), self.found)
 
     @property
     def h(self) -> float:
-        """0 when nothing matches, and NaN only if there is neither truth nor prediction."""
+        """The harmonic mean of recall, precision and GTCR, which is 0 if nothing matches."""
         if not self.found:
             return 0.0 if self.true or self.predicted else math.nan
         return 3 / (1 / self.recall + 1 / self.precision + 1 / self.gtcr)
 
     @property
     def mean_length_s(self) -> float:
+        """The mean length of a prediction."""
         return _share(self.total_length_s, self.predicted)
 
     def figures(self) -> dict[str, float]:
+        """Return all figures and counts by name."""
         names = ("recall", "precision", "precision_eq2", "gtcr", "h", "mean_length_s")
         counts = ("true", "found", "predicted", "correct")
         errors = {
@@ -114,15 +152,27 @@ class Score:
 
 @dataclass(frozen=True)
 class Matching:
+    """Flags for the true reactions that were found and for the correct predictions."""
+
     found: NDArray
-    """For each true reaction: a hit, or a miss."""
     correct: NDArray
-    """For each prediction: correct, or a false alarm."""
     score: Score
 
 
 def match(truth: NDArray, predicted: NDArray, min_iou: float) -> Matching:
-    """Match (start, end) intervals whose IoU is strictly above `min_iou`, many to many."""
+    """Match predictions to true reactions, many to many, and score them.
+
+    Parameters
+    ----------
+    truth, predicted
+        One (start, end) row for each interval.
+    min_iou
+        A match needs an IoU strictly above this.
+
+    Returns
+    -------
+    Matching
+    """
     iou = overlaps(truth, predicted)
     matches = iou > min_iou + _ROUNDING
     found, correct = matches.sum(axis=1) > 0, matches.sum(axis=0) > 0
@@ -142,11 +192,25 @@ def match(truth: NDArray, predicted: NDArray, min_iou: float) -> Matching:
 
 
 def resolve(rule: MatchRule, truth: Sequence[NDArray], predicted: Sequence[NDArray]) -> float:
+    """Return the IoU threshold that a rule gives for these recordings' intervals."""
     return paper_min_iou(truth, predicted) if rule == "paper" else rule
 
 
 def breakdowns(truth: pd.DataFrame, predicted: pd.DataFrame, min_iou: float) -> dict[str, Score]:
-    """The paper's subsets of the truth. Detections of the other reactions count as false."""
+    """Score the predictions against all true reactions, and against the paper's subsets of them.
+
+    Parameters
+    ----------
+    truth, predicted
+        Tables with `start_s` and `end_s`. `truth` also needs `strength` and `unclear`.
+    min_iou
+        A match needs an IoU above this.
+
+    Returns
+    -------
+    dict of str to Score
+        Within a subset, a detection of any other reaction counts as false.
+    """
     subsets = {
         "all": truth,
         "medium_and_strong": truth[truth["strength"].isin(["medium", "strong"])],
@@ -159,14 +223,14 @@ def breakdowns(truth: pd.DataFrame, predicted: pd.DataFrame, min_iou: float) -> 
 
 
 def remark(score: Score) -> str:
-    """Why figures are undefined, if some are."""
+    """Explain why some figures are undefined, or return "" if none is."""
     if not score.true:
         return "There are no true reactions" + ("." if score.predicted else " and no detections.")
     return "" if score.predicted else "There are no detections."
 
 
 def score_table(scores: dict[str, Score]) -> pd.DataFrame:
-    """Scores as text for people, a column each."""
+    """Format scores for display, with a column for each."""
     rows = {
         "Recall": ("recall", ".0%"),
         "Precision": ("precision", ".0%"),

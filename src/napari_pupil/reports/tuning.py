@@ -1,33 +1,49 @@
 """The figure of a search: H and the detections' length, as in Sokolova's Figs. 8 and 9."""
 
-from pathlib import Path
-
 import pandas as pd
 from matplotlib.figure import Figure
 
-from napari_pupil.saving import replacing
+from napari_pupil.reactions import Detector
 
-_PANELS = {"h": "H", "mean_length_s": "Mean length of a detection (s)"}
-_SIGNALS = {"pupil": "Pupil width (method A)", "difference": "Limbus minus pupil (method B)"}
+_ROWS = {"h": "H (harmonic mean of the scores)", "mean_length_s": "Mean length of a detection (s)"}
 
 
-def draw_tuning(table: pd.DataFrame, path: Path) -> None:
-    extrema = "delta" in table
-    figure = Figure(figsize=(10 if extrema else 5.5, 7), layout="constrained")
-    grid = figure.subplots(2, 2 if extrema else 1, sharex=True, sharey="row", squeeze=False)
-    for row, (column, label) in zip(grid, _PANELS.items(), strict=True):
-        row[0].set_ylabel(label)
-        if not extrema:
-            row[0].plot("sensitivity", column, "o-", data=table.sort_values("sensitivity"))
-            continue
-        for axes, signal in zip(row, _SIGNALS, strict=True):
-            for cutoff_hz, line in table[table["signal"] == signal].groupby("cutoff_hz"):
-                axes.plot(line["delta"], line[column], "o-", markersize=4, label=f"{cutoff_hz} Hz")
-    grid[0, 0].set_ylim(-0.02, 1.02)
-    for top, bottom, title in zip(*grid, _SIGNALS.values(), strict=False):
-        top.set_title(title if extrema else "Steps")
-        bottom.set_xlabel("Delta" if extrema else "Sensitivity")
-    if extrema:
-        grid[0, 0].legend(title="Cut-off")
-    with replacing(path) as partial:
-        figure.savefig(partial, dpi=130)
+def tuning_figure(table: pd.DataFrame, detector: Detector) -> Figure:
+    """Plot the results of a search against the settings.
+
+    Parameters
+    ----------
+    table
+        The table of a `Tuning`.
+    detector
+        The last setting of its tuning grid is on the x axis. Each value of the one before gets a
+        line, and each combination of any others gets a column of panels.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    *others, x = detector.tuning_grid
+    titles = {name: field.title or name for name, field in detector.settings.model_fields.items()}
+
+    def split(rows: pd.DataFrame, names: list[str]) -> dict[str, pd.DataFrame]:
+        groups = rows.groupby(names, sort=False) if names else [((), rows)]
+        return {
+            ", ".join(f"{titles[n]}: {v}" for n, v in zip(names, key, strict=True)): group
+            for key, group in groups
+        }
+
+    panels = split(table, others[:-1])
+    figure = Figure(figsize=(1 + 4.5 * len(panels), 7), layout="constrained")
+    grid = figure.subplots(2, len(panels), sharex=True, sharey="row", squeeze=False)
+    for column, (title, rows) in zip(grid.T, panels.items(), strict=True):
+        for label, line in split(rows, others[-1:]).items():
+            for axes, y in zip(column, _ROWS, strict=True):
+                axes.plot(x, y, "o-", data=line.sort_values(x), markersize=4, label=label)
+        column[0].set(title=title or detector.title, ylim=(-0.02, 1.02))
+        column[1].set_xlabel(titles[x])
+    for axes, label in zip(grid[:, 0], _ROWS.values(), strict=True):
+        axes.set_ylabel(label)
+    if others:
+        grid[0, 0].legend()
+    return figure

@@ -1,4 +1,8 @@
-"""The detector of Sokolova et al. (PLoS ONE 16(10): e0258390, 2021)."""
+"""Detect reactions between the extremes of the low-pass filtered pupil width.
+
+This is the method of Sokolova et al., "Automatic detection of pupil reactions in cataract surgery
+videos", PLoS ONE 16(10): e0258390, 2021.
+"""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -14,7 +18,7 @@ from napari_pupil.reactions.reaction import Detection, Reaction
 from napari_pupil.reactions.trace import Trace
 from napari_pupil.signals import even_grid
 
-# The paper gives no order. Higher ones ring after a step, and each ripple becomes a candidate.
+# The paper gives no order. Higher orders ring after a step, and each ripple becomes a candidate.
 ORDER = 2
 # Far below a pixel, and far above the filter's rounding errors on a flat signal.
 _NO_CHANGE_PX = 1e-4
@@ -55,6 +59,7 @@ class ExtremaSettings(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 def detect_extrema(trace: Trace, settings: ExtremaSettings) -> Detection:
+    """Fill the gaps, filter the widths, and keep the large changes between their extremes."""
     pupil_filtered, limbus_filtered = np.full((2, len(trace.times)), np.nan)
     filtered, obstacles = [], []
     for where in trace.included_parts():
@@ -82,6 +87,7 @@ def detect_extrema(trace: Trace, settings: ExtremaSettings) -> Detection:
 
 
 def _why_not_filterable(trace: Trace, cutoff_hz: float) -> str:
+    """Explain why a trace cannot be filtered, or return "" if it can."""
     if not trace.valid.any():
         return "No frame has a measured pupil inside a measured limbus."
     if trace.duration_s < 1 / cutoff_hz:
@@ -97,7 +103,7 @@ def _why_not_filterable(trace: Trace, cutoff_hz: float) -> str:
 
 
 def fill_gaps(trace: Trace, grid: NDArray) -> NDArray:
-    """Pupil and limbus widths on the grid: the last good value, or at the start the first."""
+    """Put both widths on the grid, filling a gap with the last valid value (or else the first)."""
     half_step = (grid[1] - grid[0]) / 2
     last_good = np.searchsorted(trace.times[trace.valid], grid + half_step, side="right") - 1
     widths = np.stack([trace.pupil_width, trace.limbus_width])
@@ -105,7 +111,7 @@ def fill_gaps(trace: Trace, grid: NDArray) -> NDArray:
 
 
 def low_pass(signals: NDArray, step_s: float, cutoff_hz: float) -> NDArray:
-    """Butterworth, forwards and backwards.
+    """Apply a Butterworth low-pass filter forwards and backwards.
 
     Notes
     -----
@@ -121,7 +127,7 @@ def _between_extremes(
     trace: Trace, grid: NDArray, smooth: NDArray, threshold: float, settings: ExtremaSettings
 ) -> Iterator[Reaction]:
     pupil, limbus = smooth
-    # Method B is turned over, so that both signals fall when the pupil narrows.
+    # Method B's signal is negated, so that both signals fall when the pupil narrows.
     signal = pupil if settings.signal == "pupil" else pupil - limbus
     peaks, troughs = (scipy.signal.find_peaks(sign * signal)[0] for sign in (1, -1))
     extremes = np.unique([0, *peaks, *troughs, len(signal) - 1])

@@ -1,4 +1,4 @@
-"""Pupil / limbus on a grid of its own, so that detection is the same at any frame rate."""
+"""Resample pupil / limbus onto a fixed grid, so that the frame rate does not affect detection."""
 
 from dataclasses import dataclass
 
@@ -18,19 +18,28 @@ _GLITCH_S = 0.1
 
 @dataclass(frozen=True)
 class Levels:
+    """Pupil / limbus in steps of `STEP_S`, with the gaps shortened.
+
+    Attributes
+    ----------
+    ratio, confidence, gap, times
+        At each step: the mean ratio, the confidence, whether it is in a gap, and the video's time.
+    weight
+        1 for a step that is full of confident frames, and nearly 0 in a gap.
+    measured, measured_times
+        The indices and the times of the trace's valid frames.
+    """
+
     ratio: NDArray
     weight: NDArray
-    """1 for a step that is full of confident frames, and next to 0 in a gap."""
     confidence: NDArray
     gap: NDArray
     times: NDArray
-    """The video's time at each step."""
     measured: NDArray
     measured_times: NDArray
-    """Where in the trace its valid frames are, and when."""
 
     def frames_around(self, start: int, end: int) -> tuple[int, int]:
-        """The measured frames at two steps. An end that is in a gap moves out to its far side."""
+        """Return the trace's indices at two steps. An end in a gap moves to the gap's far side."""
         usable, times = self.measured, self.measured_times
         first, last = nearest(times, self.times[start]), nearest(times, self.times[end])
         if self.gap[start] and times[first] > self.times[start]:
@@ -45,12 +54,13 @@ def _frame_step(trace: Trace) -> float:
 
 
 def without_glitches(values: NDArray, frame_step_s: float) -> NDArray:
-    """A running median, which removes a wrong frame or two and leaves a ramp as it is."""
+    """Apply a running median, which removes a wrong frame or two but leaves a ramp unchanged."""
     half = min(round(_GLITCH_S / frame_step_s - 0.01), 50)
     return ndimage.median_filter(values, 2 * half + 1, mode="mirror") if half else values
 
 
 def resample(trace: Trace) -> Levels:
+    """Average the valid frames into steps, weighting each frame by its confidence squared."""
     times, frame_step = trace.times[trace.valid], _frame_step(trace)
     ratio = without_glitches(trace.ratio[trace.valid], frame_step)
     intervals = np.diff(times)
@@ -59,7 +69,7 @@ def resample(trace: Trace) -> Levels:
 
     # Each frame stands for the time nearest it, but for no more than a step of the grid.
     span = min(frame_step, STEP_S)
-    trust = np.clip(trace.confidence[trace.valid], 0.05, 1) ** 2
+    frame_weight = np.clip(trace.confidence[trace.valid], 0.05, 1) ** 2
     half = (
         np.minimum(np.diff(clock, prepend=-np.inf), np.diff(clock, append=np.inf)).clip(max=span)
         / 2
@@ -71,10 +81,10 @@ def resample(trace: Trace) -> Levels:
         running = np.concatenate([[0], np.cumsum(values * 2 * half)])
         return np.diff(np.interp(edges, knots, np.repeat(running, 2)[1:-1])) / STEP_S
 
-    weight, bridged = per_step(trust) + 1e-3, np.interp(grid, clock, ratio)
+    weight, bridged = per_step(frame_weight) + 1e-3, np.interp(grid, clock, ratio)
     interval = np.clip(np.searchsorted(clock, grid, side="right") - 1, 0, len(intervals) - 1)
     return Levels(
-        ratio=(per_step(trust * ratio) + 1e-3 * bridged) / weight,
+        ratio=(per_step(frame_weight * ratio) + 1e-3 * bridged) / weight,
         weight=weight,
         confidence=np.interp(
             grid, clock, without_glitches(trace.confidence[trace.valid], frame_step)
@@ -87,7 +97,7 @@ def resample(trace: Trace) -> Levels:
 
 
 def smooth_widths(trace: Trace) -> NDArray:
-    """Pupil and limbus widths for the plot: smoothed over 0.1 s, and NaN in gaps."""
+    """Smooth the pupil and limbus widths over 0.1 s, for the plot. They are NaN in gaps."""
     frame_step, times = _frame_step(trace), trace.times[trace.valid]
     sigma = min(_GLITCH_S / frame_step, 50)
     widths = []

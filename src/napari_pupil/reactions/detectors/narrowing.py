@@ -1,4 +1,4 @@
-"""Slow narrowing: a pupil that gets smaller with no moment at which it did."""
+"""Detect slow narrowing: a gradual fall in pupil size that is not a reaction."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ _RECOVERY = 0.02
 
 
 def find_narrowing(trace: Trace, reactions: Sequence[Reaction]) -> list[Narrowing]:
-    """Long falls in pupil / limbus that remain once the reactions are taken out."""
+    """Find the long falls in pupil / limbus that remain when the reactions are subtracted."""
     times, frames, ratio = (
         values[trace.valid] for values in (trace.times, trace.frames, trace.ratio)
     )
@@ -28,14 +28,14 @@ def find_narrowing(trace: Trace, reactions: Sequence[Reaction]) -> list[Narrowin
     for reaction in reactions:
         first, last = np.searchsorted(times, [reaction.start_s, reaction.end_s])
         sudden[first + 1 : last + 1] += reaction.change / max(last - first, 1)
-    # Sorting by this puts each bin's median at its middle.
+    # Sorting by bin and then by value puts each bin's median at its middle.
     level, slow = (
         ndimage.median_filter(values[np.argsort(1000 * bins + values)][middles], 3, mode="nearest")
         for values in (ratio, ratio - np.cumsum(sudden[:-1]))
     )
     found = []
     for top, bottom in _falls(slow):
-        # A missed dilation must not pass for narrowing: the pupil itself has to be smaller.
+        # A missed dilation must not look like narrowing, so the pupil itself has to be smaller.
         size = float(min(slow[top] - slow[bottom], level[top] - level[bottom]))
         first, last = middles[top], middles[bottom]
         if size >= _MIN_SIZE and times[last] - times[first] >= _MIN_LENGTH_S:
@@ -45,7 +45,7 @@ def find_narrowing(trace: Trace, reactions: Sequence[Reaction]) -> list[Narrowin
 
 
 def _falls(level: NDArray) -> list[tuple[int, int]]:
-    """From each high to the low before the next recovery, less the flat stretches at both ends."""
+    """List the stretches from each high to the low before the next recovery, without flat ends."""
     falls, top, bottom = [], 0, 0
     for now, value in enumerate([*level.tolist(), np.inf]):
         if value < level[bottom]:

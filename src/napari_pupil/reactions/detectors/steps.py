@@ -1,7 +1,7 @@
-"""Find reactions as changes of level in pupil / limbus.
+"""Detect reactions as changes of level in pupil / limbus.
 
-Wherever the ratio moves, a smooth ramp between two levels is fitted. The ramp's ends are the
-reaction's, and it counts if its height stands out from the noise around it.
+Wherever the ratio moves, a smooth ramp between two levels is fitted. The ramp is a reaction if its
+height stands out from the noise around it.
 """
 
 import math
@@ -27,16 +27,16 @@ _OFFSETS = np.arange(-_REACH, _REACH + 1)
 _MIN_SIZE, _MIN_SCORE = 0.02, 4.0
 # Anything slower is drift or slow narrowing, not a reaction.
 _MIN_SPEED_PER_S = 0.008
-# What the level wanders by even where the frames agree with each other.
+# How much the level drifts even where the frames agree with each other.
 _NOISE_FLOOR = 0.003
-# An eye that comes back is seen in another pose and light, and at first only in part.
+# After a gap the eye is seen in another pose and light, and at first only in part.
 _GAP_NOISE = 0.006
-# Added for a confidence of 0, and in proportion above it.
-_DOUBT_NOISE = 0.04
-# From the lower third of absolute differences to a standard deviation.
-_RESTLESS = 1.64
-# Times the mean jitter about a running mean. With less, pure noise gives a detection now and then.
-_JITTER = 1.5
+# The noise that is added at a confidence of 0. It falls linearly to nothing at 1.
+_LOW_CONFIDENCE_NOISE = 0.04
+# Converts the lower tercile of absolute differences to a standard deviation.
+_TERCILE_TO_DEVIATION = 1.64
+# The weight of the jitter about a running mean. With less, pure noise gives occasional detections.
+_JITTER_WEIGHT = 1.5
 _SHORTEST_TRACE_S = 1.0
 
 
@@ -55,9 +55,10 @@ class StepsSettings(BaseModel, frozen=True, allow_inf_nan=False):
 
 @dataclass(frozen=True)
 class _Ramp:
+    """A fitted change of level, between two positions on the grid."""
+
     start: int
     end: int
-    """Positions on the grid."""
     change: float
     noise: float
 
@@ -67,6 +68,7 @@ class _Ramp:
 
 
 def detect_steps(trace: Trace, settings: StepsSettings) -> Detection:
+    """Find the reactions and the slow narrowings in each included part of a trace."""
     filtered = np.full((2, len(trace.times)), np.nan)
     reactions, narrowings = [], []
     for where in trace.included_parts():
@@ -89,7 +91,7 @@ def detect_steps(trace: Trace, settings: StepsSettings) -> Detection:
 
 
 def _find_moves(levels: Levels) -> NDArray:
-    """For each peak of speed: where it is, where its move starts and ends, and its sign."""
+    """Find the peaks of speed. The rows are each move's peak, start, end and sign."""
     speed = ndimage.gaussian_filter1d(levels.ratio, 0.28 / STEP_S, order=1, mode="nearest") / STEP_S
     moves = []
     for sign in (-1, 1):
@@ -106,7 +108,7 @@ def _find_moves(levels: Levels) -> NDArray:
 
 @cache
 def _templates() -> tuple[NDArray, NDArray, NDArray]:
-    """Every ramp that covers the middle of a window: starts, ends, and its values in columns."""
+    """Return the starts, ends and values (in columns) of all ramps through a window's middle."""
     starts, ends = (grid.ravel() for grid in np.mgrid[-_REACH + 4 : 2, -1 : _REACH - 3])
     fitting = (ends - starts >= 2) & (ends - starts <= _LONGEST)
     starts, ends = starts[fitting], ends[fitting]
@@ -115,7 +117,7 @@ def _templates() -> tuple[NDArray, NDArray, NDArray]:
 
 
 def _fit_ramps(levels: Levels, moves: NDArray) -> list[_Ramp]:
-    """The weighted least-squares ramp for each move, in a window that stops at its neighbours."""
+    """Fit a ramp to each move by weighted least squares, in a window between its neighbours."""
     peaks, lefts, rights, signs = moves
     last = len(levels.ratio) - 1
     level = ndimage.gaussian_filter1d(levels.ratio, 2, mode="nearest")
@@ -125,9 +127,9 @@ def _fit_ramps(levels: Levels, moves: NDArray) -> list[_Ramp]:
         peak = int(peaks[move])
         # Small moves beside this one are its noise, and only comparable ones are neighbours.
         near = np.arange(max(move - 8, 0), min(move + 9, len(peaks)))
-        rivals = near[travel[near] > min(0.6 * travel[move], 0.014)]
-        first = min(rights[rivals[rivals < move]].max(initial=0), lefts[move])
-        final = max(lefts[rivals[rivals > move]].min(initial=last), rights[move])
+        neighbours = near[travel[near] > min(0.6 * travel[move], 0.014)]
+        first = min(rights[neighbours[neighbours < move]].max(initial=0), lefts[move])
+        final = max(lefts[neighbours[neighbours > move]].min(initial=last), rights[move])
         at = peak + _OFFSETS
         beyond = np.maximum(np.maximum(lefts[move] - at, at - rights[move]), 0) * STEP_S
         weight = np.take(levels.weight, at, mode="clip") * (
@@ -137,13 +139,13 @@ def _fit_ramps(levels: Levels, moves: NDArray) -> list[_Ramp]:
         ramp = _fit(np.array(window, np.float32).tobytes())
         ramp = _Ramp(peak + ramp.start, peak + ramp.end, ramp.change, ramp.noise)
         if ramp.change * signs[move] > 0:
-            ramps.append(_with_doubts(ramp, levels))
+            ramps.append(_add_surrounding_noise(ramp, levels))
     return ramps
 
 
 @lru_cache(maxsize=4096)
 def _fit(window: bytes) -> _Ramp:
-    """From a window's ratios and weights. After an edit nearly all windows are as they were."""
+    """Fit a ramp to a window's ratios and weights. An edit leaves most windows cached."""
     ratio, weight = np.frombuffer(window, np.float32).reshape(2, -1).astype(float)
     starts, ends, shapes = _templates()
     total = weight.sum()
@@ -159,7 +161,7 @@ def _fit(window: bytes) -> _Ramp:
     change = covariance[best] / variance[best] * bounded[best]
     # Jitter from frame to frame averages out of a level, so only what lasts is counted in full.
     misfit = ratio - change * (shapes[:, best] - mean[best])
-    lasting = _lasting(weight * misfit) / np.maximum(_lasting(weight), 1e-12)
+    lasting = _running_mean(weight * misfit) / np.maximum(_running_mean(weight), 1e-12)
     scatter = float(weight @ lasting**2)
     # With few frames to go on, a ramp fits anything. One step of the grid is trusted to 0.01.
     few_frames = 0.01**2 / (total * variance[best])
@@ -167,8 +169,8 @@ def _fit(window: bytes) -> _Ramp:
     return _Ramp(int(starts[best]), int(ends[best]), float(change), noise)
 
 
-def _lasting(values: NDArray) -> NDArray:
-    """The mean over 0.4 s."""
+def _running_mean(values: NDArray) -> NDArray:
+    """Average over 0.4 s."""
     return ndimage.uniform_filter1d(values, 5, mode="nearest")
 
 
@@ -177,11 +179,11 @@ def _squared_templates() -> NDArray:
     return _templates()[2] ** 2
 
 
-def _with_doubts(ramp: _Ramp, levels: Levels) -> _Ramp:
-    """Add to the fit's own scatter what else says that the change may be an error.
+def _add_surrounding_noise(ramp: _Ramp, levels: Levels) -> _Ramp:
+    """Add the other sources of error to the noise of a fit.
 
-    That is how restless the ratio is in the seconds around, how unsure the model is during the
-    change or just beside it, and whether it touches a gap.
+    They are the variation of the ratio in the surrounding seconds, a low confidence during or
+    beside the change, and a gap next to it.
     """
 
     def around(values: NDArray, seconds: float) -> NDArray:
@@ -189,19 +191,21 @@ def _with_doubts(ramp: _Ramp, levels: Levels) -> _Ramp:
         return values[max(ramp.start - margin, 0) : ramp.end + margin + 1]
 
     unsmoothed, lag = around(levels.ratio, 6), round(0.4 / STEP_S)
-    nearby = _lasting(unsmoothed)
-    # From all around, since a fit seeks out the spot where the jitter happens to look like a ramp.
-    jitter = _JITTER * float(np.abs(unsmoothed - nearby).mean())
+    nearby = _running_mean(unsmoothed)
+    # Taken from a wide stretch, because a fit finds the place where jitter looks most like a ramp.
+    jitter = _JITTER_WEIGHT * float(np.abs(unsmoothed - nearby).mean())
     # A low quantile, since the reactions themselves are among these differences.
     differences = np.sort(np.abs(nearby[lag:] - nearby[:-lag]))
-    restlessness = _RESTLESS * differences[len(differences) // 3] if len(differences) else 0
-    doubt = _DOUBT_NOISE * (1 - around(levels.confidence, 0.4).min())
+    variation = (
+        _TERCILE_TO_DEVIATION * differences[len(differences) // 3] if len(differences) else 0
+    )
+    uncertainty = _LOW_CONFIDENCE_NOISE * (1 - around(levels.confidence, 0.4).min())
     gap = _GAP_NOISE * around(levels.gap, 0.4).any()
-    return replace(ramp, noise=math.hypot(ramp.noise, restlessness, jitter, doubt, gap))
+    return replace(ramp, noise=math.hypot(ramp.noise, variation, jitter, uncertainty, gap))
 
 
 def _select(ramps: list[_Ramp], settings: StepsSettings) -> list[_Ramp]:
-    """Those that are large, clear and quick enough; of two at the same time, the clearer."""
+    """Keep the ramps that are large, clear and fast enough; of two that overlap, the clearer."""
     kept: list[_Ramp] = []
     for ramp in ramps:
         size = abs(ramp.change)
@@ -215,7 +219,7 @@ def _select(ramps: list[_Ramp], settings: StepsSettings) -> list[_Ramp]:
         while kept and 2 * (kept[-1].end - ramp.start) > min(
             r.end - r.start for r in (ramp, kept[-1])
         ):
-            ramp = max(kept.pop(), ramp, key=lambda rival: rival.score)
+            ramp = max(kept.pop(), ramp, key=lambda candidate: candidate.score)
         kept.append(ramp)
     return kept
 
