@@ -34,6 +34,7 @@ VIDEO_HEADERS = (
     *("video_path", "video_id", "videoid", "videofile", "videos", "file", "files", "file_name"),
     *("filename", "file_path", "filepath", "path", "source_file", "media", "media_file"),
     *("media_file_name", "clip", "movie", "datei", "recording", "recording_name", "recording_id"),
+    *("video_no", "video_nr", "video_number", "video_title", "source_video", "clip_name"),
 )
 # The apostrophe that keeps a spreadsheet from running text as a formula.
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")
@@ -336,13 +337,13 @@ class TableFile:
         header, keys = page.head[header_row], page.keys[header_row]
         found = {names[key]: key for key in reversed(list(names)) if key in keys}
         places = {name: self._place(key, header, keys) for name, key in found.items()}
-        others = {
-            f" {key}": text.strip()
-            for place, (key, text) in enumerate(zip(keys, header, strict=True))
-            if with_others and key and key not in found.values()
-            if place == self._place(key, header, keys)
-        }
-        places |= {name: self._place(name[1:], header, keys) for name in others}
+        others = {}
+        for place, key in enumerate(keys if with_others else ()):
+            if key and place not in places.values():
+                if header.count(header[place]) > 1:
+                    raise PupilError(f"{self.path}: there are two columns named {header[place]}")
+                name = f" {key}" if f" {key}" not in places else f" {key} {place}"
+                places[name], others[name] = place, header[place].strip()
         spare = list(range(len(keys), len(keys) + _SPARE_COLUMNS)) if page.separator else []
         body = self._body(page, header_row, sorted({0, *places.values(), *spare}))
         cells = pd.DataFrame({name: body[place] for name, place in places.items()}, dtype=object)

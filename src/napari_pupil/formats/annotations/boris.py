@@ -33,6 +33,10 @@ _NEEDS = [
     ("behavior", "time_s", "status"),
     *(("behavior", "start_s", "end_s", also) for also in ("observation", "status", "offset_s")),
 ]
+_OTHER_PLAYER = (
+    "this video was not in player 1, and BORIS does not export the offset between players; if they "
+    "started together, confirm that"
+)
 _UNPLACED = (
     "the observation has a playlist, and this export does not say where each file starts; "
     "export it again with BORIS 8 or later"
@@ -80,9 +84,8 @@ def _rows(sheet: Sheet, timeline: Timeline, start: str, end: str) -> Iterator[Ev
             ):
                 fault = _UNPLACED
         if timeline.name:
-            # An export lacks the offsets of further players, so the user must confirm these.
             for names in players[1:]:
-                media += [Medium(n, offsets[row], certain=False) for n in names[:1]]
+                media += [Medium(n, offsets[row], doubt=_OTHER_PLAYER) for n in names[:1]]
         modifiers = (m.strip() for name in _MODIFIERS for m in text[name][row].split("|"))
         subject = text["subject"][row]
         yield Event(

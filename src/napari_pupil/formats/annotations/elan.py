@@ -97,7 +97,7 @@ def _media(document: ElementTree.Element, timeline: Timeline) -> tuple[Medium, .
     videos = [d for d in descriptors if not d.get("MIME_TYPE", "").startswith("audio")]
     media = [
         Medium(
-            unquote(video.get("MEDIA_URL") or video.get("RELATIVE_MEDIA_URL", "")),
+            unquote(video.get("MEDIA_URL") or video.get("RELATIVE_MEDIA_URL", "")).split("/")[-1],
             -int(video.get("TIME_ORIGIN", 0)) / 1000,
         )
         for video in videos or descriptors
@@ -107,7 +107,7 @@ def _media(document: ElementTree.Element, timeline: Timeline) -> tuple[Medium, .
         medium = media[0] if media else Medium("another recording")
         if written_for == timeline.fingerprint:
             return (replace(medium, name=timeline.name),)
-        return (replace(medium, certain=False),)
+        return (replace(medium, doubt="it was exported from a video with other contents"),)
     if not timeline.name and len({medium.origin_s for medium in media}) == 1:
         return (media[0],)
     return tuple(media)

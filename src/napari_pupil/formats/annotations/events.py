@@ -18,15 +18,15 @@ class Medium:
         The time on the event's clock at which the file starts.
     first_s, last_s
         In a playlist, the times on the event's clock between which this file plays.
-    certain
-        False if the user must confirm the file, even though its name is the video's.
+    doubt
+        Why the user must confirm the file even if its name is the video's, if they must.
     """
 
     name: str
     origin_s: float = 0.0
     first_s: float = -math.inf
     last_s: float = math.inf
-    certain: bool = True
+    doubt: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +43,8 @@ class Event:
         What the file says outright that it is. If there is none, `label` must be interpreted.
     label, modifiers
         What the annotator called it, and further terms such as its strength.
+    name, rater, note, origin
+        Fields of the interval. A name in the meaning wins over this one.
     observation, subject
         The groups that it belongs to. Events of different groups are not pooled unasked.
     media
@@ -62,6 +64,7 @@ class Event:
     end_frame: float = math.nan
     meaning: Meaning | None = None
     label: str = ""
+    name: str = ""
     modifiers: tuple[str, ...] = ()
     rater: str = ""
     note: str = ""

@@ -1,14 +1,15 @@
 """Tables with a row for each interval: our own exports, and those that people type."""
 
-import re
 from collections.abc import Iterator
+from pathlib import PurePath
 
 from napari_pupil.formats.annotations.events import Event, Medium
-from napari_pupil.formats.annotations.labels import Labels, Meaning
+from napari_pupil.formats.annotations.labels import Labels, Meaning, known_meaning
 from napari_pupil.formats.annotations.timeline import Timeline, path_parts
 from napari_pupil.formats.tables import VIDEO_HEADERS, Sheet, TableFile, folded
 from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
 from napari_pupil.storage.records import INTERVAL_KINDS, ORIGINS
+from napari_pupil.video import VIDEO_SUFFIXES
 
 _OWN = ("start_frame", "end_frame", "direction", "size", "strength", "unclear")
 _FIELDS = ("start_s", "end_s", "kind", "rater", "name", "note", "origin", "verdict", "study_id")
@@ -18,24 +19,25 @@ _LABELS = (
     *("reaction", "reaction_type", "pupil_reaction", "annotation", "category", "class", "action"),
     *("activity", "tag", "modifier", "modifiers", "modifier_1", "modifier_2", "modifier_3"),
 )
-# Columns that say so only if nothing else does: beside a direction, a phase is merely the context.
-_WEAK_LABELS = (
-    *("phase", "phase_name", "surgical_phase", "step", "stage", "name", "code", "description"),
-    *("text", "value", "title", "what"),
-)
+# Words in the header of a column that says so only if nothing else does: beside a direction, a
+# phase is merely the context.
+_WEAK_LABELS = ("label", "event", "behavior", "behaviour", "phase", "step", "stage", "type", "code")
+_WEAK_LABELS += ("description", "text", "value", "title", "what")
 _SYNONYMS = {
     "start_s": ("start", "start_time", "start_time_s", "start_sec", "begin", "onset", "onset_s"),
     "end_s": ("end", "end_time", "end_time_s", "end_sec", "stop", "stop_s", "offset", "offset_s"),
     "rater": ("annotator", "observer"),
     "note": ("notes", "comment", "comments"),
     "video": VIDEO_HEADERS,
-    "observation": ("observation_id", "observation", "case_id", "caseid", "case", "patient_id"),
+    "observation": (
+        *("observation_id", "case", "case_id", "caseid", "patient", "patient_id", "patient_name"),
+        *("participant", "participant_id", "subject", "subject_id", "session", "surgery"),
+    ),
 }
-_OWN_NAMES = {name: name for name in (*_OWN, *_FIELDS, "recording")}
-_OWN_NAMES |= dict.fromkeys((header for header in VIDEO_HEADERS if header != "recording"), "video")
-_NAMES = {header: name for name, headers in _SYNONYMS.items() for header in (name, *headers)}
-_NAMES = {name: name for name in (*_OWN, *_FIELDS, *_LABELS, *_WEAK_LABELS)} | _NAMES
-_NAMES |= {"recording": "recording", "patient": "observation"}
+_OWN_NAMES = {name: name for name in (*_OWN, *_FIELDS)} | dict.fromkeys(VIDEO_HEADERS, "video")
+_NAMES = {name: name for name in (*_OWN, *_FIELDS, *_LABELS)}
+_NAMES |= {header: name for name, headers in _SYNONYMS.items() for header in (name, *headers)}
+_OWN_NAMES["recording"] = _NAMES["recording"] = "recording"
 
 
 def is_own(file: TableFile) -> bool:
@@ -52,7 +54,7 @@ def read(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
     """Read a table. Each worksheet of a workbook is an observation."""
     own = is_own(file)
     needs = [("start_s", "end_s"), ("start_frame", "end_frame")]
-    sheets = file.sheets(_OWN_NAMES if own else _NAMES, needs)
+    sheets = file.sheets(_OWN_NAMES if own else _NAMES, needs, with_others=not own)
     return [
         event
         for sheet in sheets
@@ -60,12 +62,25 @@ def read(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
     ]
 
 
+def _names_videos(column: list[str]) -> bool:
+    return any(PurePath(text).suffix.lower() in VIDEO_SUFFIXES for text in set(column))
+
+
+def _weak_label_columns(sheet: Sheet) -> list[list[str]]:
+    """Return the column that most likely holds labels, in a table with none of `_LABELS`."""
+    others = {name: sheet.texts(name) for name in sheet.others}
+    columns = [texts for texts in others.values() if any(map(known_meaning, set(texts)))]
+    columns += [others[n] for word in _WEAK_LABELS for n in others if word in n.strip().split("_")]
+    return [column for column in (*columns, sheet.texts("name")) if any(column)][:1]
+
+
 def _media(sheet: Sheet, timeline: Timeline, own: bool) -> list[tuple[Medium, ...]]:
     """Return the video that each row names."""
     videos, study_ids = sheet.texts("video"), sheet.texts("study_id")
-    if own and len(set(videos)) == 1 and not re.search(r"\.[^\W\d]\w+$", videos[0]):
-        videos = []  # A study sheet's column, and no file's name.
-    columns = [videos, sheet.texts("recording"), study_ids if timeline.study_id else []]
+    if own and len(set(videos)) == 1 and not _names_videos(videos):
+        videos = []  # A study sheet's column.
+    columns = [videos, *filter(_names_videos, map(sheet.texts, sheet.others))]
+    columns += [sheet.texts("recording"), study_ids if timeline.study_id else []]
     names = next((column for column in columns if any(column)), None)
     if names is None:
         return [()] * len(sheet)
@@ -77,7 +92,8 @@ def _media(sheet: Sheet, timeline: Timeline, own: bool) -> list[tuple[Medium, ..
         # In a study, recordings of the same name differ by their folders.
         part = timeline.find_part(name) if own and names is not videos else None
         elsewhere = part is not None and 0 < part.likeness(name) < len(path_parts(name))
-        media[name] = (Medium(name, certain=not elsewhere),)
+        doubt = f"{name} may be another folder's video of that name" if elsewhere else ""
+        media[name] = (Medium(name, doubt=doubt),)
     return [media[name or distinct[0]] for name in names]
 
 
@@ -94,14 +110,14 @@ def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iter
     media = _media(sheet, timeline, own)
     text = {name: sheet.texts(name) for name in (*_FIELDS[2:], "observation")}
     label_columns = [column for column in map(sheet.texts, _LABELS) if any(column)]
-    weak_columns = [column for column in map(sheet.texts, _WEAK_LABELS) if any(column)]
+    weak_columns = _weak_label_columns(sheet)
     groups = text["observation"] if any(text["observation"]) or any(media) else text["study_id"]
     for row, line in enumerate(sheet.lines):
         kind = folded(text["kind"][row])
         terms = [directions[row], strengths[row], "unclear" if unclear[row] else ""]
         columns = label_columns
         if not (columns or kind or directions[row] or strengths[row] or own):
-            columns = weak_columns[:1]
+            columns = weak_columns
         words = [column[row] for column in columns if column[row]]
         meaning = None
         if kind in INTERVAL_KINDS and kind != "reaction":
@@ -117,6 +133,7 @@ def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iter
             end_frame=last_frames[row],
             meaning=meaning,
             label=label,
+            name=text["name"][row],
             modifiers=tuple(modifiers),
             rater=text["rater"][row],
             note=text["note"][row],

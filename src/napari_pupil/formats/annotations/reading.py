@@ -15,7 +15,7 @@ from napari_pupil.formats.annotations import boris, cataract1k, elan, plain
 from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.labels import Labels, UnknownLabelsError, load_labels
 from napari_pupil.formats.annotations.selection import Selection, select
-from napari_pupil.formats.annotations.timeline import Part, Timeline, path_parts
+from napari_pupil.formats.annotations.timeline import Timeline
 from napari_pupil.formats.tables import TableFile, folded
 
 # The first that recognises a file reads it.
@@ -42,6 +42,8 @@ class AnnotationTable:
         The entries of the mapping that were applied.
     skipped
         For each reason to leave annotations out, the places in the file where they are.
+    video
+        The name that the file has for the video, if any.
     shortened
         How many intervals were cut because they run on into another video.
     """
@@ -51,7 +53,8 @@ class AnnotationTable:
     unknown_labels: dict[str, int]
     mapped_labels: dict[str, str]
     skipped: dict[str, list[str]]
-    shortened: int = 0
+    video: str
+    shortened: int
 
     def check(self) -> None:
         """Raise `UnknownLabelsError` unless the meaning of every label is known."""
@@ -172,13 +175,15 @@ def read_annotations(
         except ValueError as error:
             raise PupilError(f"{path}: {event.place}: {error}") from None
         shortened += is_cut
+        meaning = replace(meaning, name=meaning.name or event.name)
         texts = (unicodedata.normalize("NFC", text) for text in (event.rater, event.note))
         rows.append((start_s, end_s, *vars(meaning).values(), *texts, event.origin))
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     table = table.astype({"start_s": float, "end_s": float, "unclear": bool})
     table["rater"] = spelled_alike(table["rater"].tolist())
     counts = Counter(spelled_alike(list(unknown.elements())))
-    return AnnotationTable(path, table, dict(counts), meanings.used, skipped, shortened)
+    video = next(iter(selection.parts), "")
+    return AnnotationTable(path, table, dict(counts), meanings.used, skipped, video, shortened)
 
 
 def read_for_scoring(
@@ -204,29 +209,25 @@ def read_for_scoring(
     truth, predicted : AnnotationTable or None
         Both are checked, so they have no unknown labels.
     """
-    for path in (predicted, truth):
-        if path is not None and not timeline.name:
-            name = _only_video(path, timeline, labels, observation)
-            timeline = replace(timeline, parts=[Part(name, timeline.times)])
-    tables = [
-        path
-        and read_annotations(
-            path, timeline, labels=labels, observation=observation, detections=detections
+    true, found = None, None
+    if predicted and not timeline.name and not (observation and len(_videos_in(truth)) > 1):
+        names = _videos_in(predicted)
+        timeline = timeline.named(names.pop() if len(names) == 1 else "")
+    if truth:
+        true = read_annotations(truth, timeline, labels=labels, observation=observation)
+        true.check()
+        timeline = timeline if timeline.name else timeline.named(true.video)
+    if predicted:
+        found = read_annotations(
+            predicted, timeline, labels=labels, observation=observation, detections=True
         )
-        for path, detections in ((truth, False), (predicted, True))
-    ]
-    for table in filter(None, tables):
-        table.check()
-    return tables[0], tables[1]
+        found.check()
+    return true, found
 
 
-def _only_video(
-    path: Path, timeline: Timeline, labels: Mapping[str, str] | None, observation: str | None
-) -> str:
-    """Return the name of the only video that a file names, or else an empty text."""
-    events = _read_events(TableFile(path), timeline, Labels(labels or {}))
-    names = {medium.name for event in events for medium in event.media}
-    return names.pop() if len({path_parts(name) for name in names}) == 1 else ""
+def _videos_in(path: Path | None) -> set[str]:
+    events = _read_events(TableFile(path), Timeline(), Labels({})) if path else []
+    return {medium.name for event in events for medium in event.media}
 
 
 def read_intervals(

@@ -13,11 +13,12 @@ _ALL_SUBJECTS = "all subjects"
 
 
 class ChooseObservationError(PupilError):
-    """It is not certain which events are of this video. `names` has the choices."""
+    """It is not certain which events are of this video. `cause` says why; `names` lists choices."""
 
     def __init__(self, path: Path, cause: str, names: list[str]) -> None:
-        super().__init__(f"{path}: {cause}; choose with --observation: {', '.join(names)}")
-        self.names = names
+        listed = ", ".join(names[:20]) + (", ..." if len(names) > 20 else "")
+        super().__init__(f"{path}: {cause}; choose with --observation: {listed}")
+        self.cause, self.names = cause, names
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ class Selection:
 
 def _our_media(media: Sequence[Medium], timeline: Timeline) -> dict[str, Part]:
     """Match media to the recording's files. Of namesakes, the closest path wins, or none."""
-    ours = {m.name: part for m in media if m.certain and (part := timeline.find_part(m.name))}
+    ours = {m.name: part for m in media if not m.doubt and (part := timeline.find_part(m.name))}
     chosen = {}
     for part in timeline.parts:
         names = [name for name in ours if ours[name] is part]
@@ -103,7 +104,8 @@ def _selections(events: Sequence[Event], timeline: Timeline) -> Iterator[Selecti
         ]
         subjects = sorted({event.subject for event in members} - {""})
         for parts, fits in options:
-            files = " + ".join(parts) if len(options) > 1 or not observation else ""
+            names_files = len(options) > 1 or not (observation or (fits and subjects))
+            files = " + ".join(parts) if names_files else ""
             for subject in [*subjects, _ALL_SUBJECTS] if len(subjects) > 1 else [""]:
                 terms = tuple(filter(None, (observation, files, subject)))
                 only = "" if subject == _ALL_SUBJECTS else subject
@@ -153,9 +155,14 @@ def select(
     is_confirmed = bool(called) and folded(wanted or "") != folded(called[0].subject)
     names = [selection.name for selection in fitting or possible]
     if not fitting and timeline.name and not is_confirmed and all(s.parts for s in possible):
-        others = ", ".join(dict.fromkeys(name for s in possible for name in s.parts))
-        cause = f"it is of {others}, and it is not certain that {timeline.name} is the same video"
+        others = list(dict.fromkeys(name for s in possible for name in s.parts))
+        doubts = (m.doubt for e in events for m in e.media if timeline.find_part(m.name))
+        cause = next(filter(None, doubts), "") or (
+            f"it is of {', '.join(others[:3])}, not of {timeline.name}, unless the video was renamed"
+        )
         raise ChooseObservationError(path, cause, names)
     if len(names) > 1:
-        raise ChooseObservationError(path, "it holds several observations or videos", names)
+        raise ChooseObservationError(
+            path, "it holds several observations, videos or subjects", names
+        )
     return (fitting or possible)[0]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
@@ -45,12 +45,14 @@ class Part:
     def likeness(self, path: str) -> int:
         """Count the trailing parts that `path` shares with this file's; 0 for another name.
 
-        The name may lack its extension, or be that of the file's analysis.
+        Either name may lack its extension, and `path` may be that of the file's analysis.
         """
         ours, theirs = path_parts(self.path), path_parts(path)
         if not ours or not theirs:
             return 0
-        if theirs[-1].removesuffix(".pupil") not in (ours[-1], PureWindowsPath(ours[-1]).stem):
+        our_name, their_name = ours[-1], theirs[-1].removesuffix(".pupil")
+        our_stem, their_stem = (PureWindowsPath(name).stem for name in (our_name, their_name))
+        if their_name not in (our_name, our_stem) and their_stem != our_name:
             return 0
         same = [a == b for a, b in zip(ours[-2::-1], theirs[-2::-1], strict=False)]
         return 1 + [*same, False].index(False)
@@ -98,6 +100,10 @@ class Timeline:
     def name(self) -> str:
         """The name of its first file; empty if that is not known."""
         return PureWindowsPath(self.parts[0].path).name
+
+    def named(self, path: str) -> "Timeline":
+        """Return this timeline as that of one file with the given path."""
+        return replace(self, parts=[Part(path, self.times)])
 
     def find_part(self, name: str) -> Part | None:
         """Return the file that a path, a name or a study ID refers to, if it is one of ours."""
