@@ -8,9 +8,9 @@ from napari_pupil.video.files import (
     fingerprint,
     list_images,
 )
-from napari_pupil.video.images import read_image
-from napari_pupil.video.opening import open_video
-from napari_pupil.video.tiff import is_tiff_stack
+from napari_pupil.video.images.still import read_image
+from napari_pupil.video.images.tiff import is_tiff_stack
+from napari_pupil.video.reader import open_video
 
 __all__ = [
     "IMAGE_SUFFIXES",

@@ -1,4 +1,4 @@
-"""What every kind of recording offers."""
+"""The interface that all kinds of recording share."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -16,11 +16,11 @@ Shape = tuple[int, int]
 
 
 class UnreadableFrameError(PupilError):
-    """One frame cannot be decoded. The others may well be fine."""
+    """One frame cannot be decoded. Other frames may still be readable."""
 
 
 class FrameRateNeededError(PupilError):
-    """The recording does not say how fast it was taken."""
+    """The recording's capture times are missing or ambiguous, and `fps` must be given."""
 
 
 class Video(ABC):
@@ -34,11 +34,13 @@ class Video(ABC):
     path
         The file or folder.
     times
-        Each frame's time in seconds, strictly increasing.
+        Each frame's time of capture in seconds, strictly increasing.
+    clock_start_s
+        The first frame's time on a clock that the recorder's cameras share, if there is one.
     shape
         Height and width of the frames as delivered: upright, with square pixels.
     lost_frames
-        How many frames the file promises beyond its last one. 0 if none, or if unknown.
+        The number of frames missing from the end of a cut file. 0 if none, or if unknown.
     notes
         One-line messages about the recording that the user should see.
     stereo_layout
@@ -50,13 +52,14 @@ class Video(ABC):
     path: Path
     times: NDArray[np.float64]
     shape: Shape
+    clock_start_s: float | None = None
     lost_frames: int = 0
     notes: tuple[str, ...] = ()
     stereo_layout: str | None = None
 
     @property
     def parts(self) -> tuple["Video", ...]:
-        """The recording's files."""
+        """One video for each of the recording's files."""
         return (self,)
 
     def __len__(self) -> int:
@@ -95,6 +98,11 @@ class Video(ABC):
             The range of frames, as in a slice.
         shape
             Height and width to scale the frames to. By default, the video's own.
+
+        Yields
+        ------
+        numpy.ndarray or None
+            An RGB picture of shape ``(*shape, 3)``, or None if the frame is unreadable.
         """
         height, width = self.shape if shape is None else shape
         if height < 1 or width < 1:
@@ -112,15 +120,21 @@ class Video(ABC):
     def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]: ...
 
 
+def same_proportions(shape: Shape, other: Shape) -> bool:
+    """Tell whether one shape can be resized to another with under 2 % of distortion."""
+    return abs(shape[1] / shape[0] / (other[1] / other[0]) - 1) <= 0.02
+
+
 def with_aspect_ratio(shape: Shape, aspect_ratio: float | None) -> Shape:
-    """Keep the height, and change the width to give the ratio, if there is one."""
+    """Change a shape's width to give it an aspect ratio. None leaves it as it is."""
     height, width = shape
     return height, width if aspect_ratio is None else max(1, round(height * aspect_ratio))
 
 
 def cut_short_note(path: Path, readable: int, lost: int) -> str:
-    """Tell the user that a file ends early. `lost` is 0 if the count is unknown."""
-    are = "frame is" if readable == 1 else "frames are"
-    loss = f"about {lost} {'is' if lost == 1 else 'are'} lost"
-    loss = loss if lost else "and it does not say how many are lost"
-    return f"{path.name}: the file is cut short: {readable} {are} readable, {loss}"
+    """Word the note that a file ends early. `lost` is 0 if the count is unknown."""
+    kept = "1 frame is" if readable == 1 else f"{readable} frames are"
+    loss = "and it does not say how many are lost"
+    if lost:
+        loss = "about 1 is lost" if lost == 1 else f"about {lost} are lost"
+    return f"{path.name}: the file is cut short: {kept} readable, {loss}"

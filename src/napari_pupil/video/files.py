@@ -1,4 +1,4 @@
-"""Finding and recognising recordings on disk."""
+"""Listing, checking and fingerprinting the files of a recording."""
 
 import hashlib
 import os
@@ -20,7 +20,7 @@ _BLOCK_BYTES = 1 << 16
 
 
 def access_error(path: Path, error: OSError) -> PupilError:
-    """Put the system's refusal to read a path into the user's words."""
+    """Convert the system's error about a path into a message for the user."""
     if isinstance(error, FileNotFoundError):
         return PupilError(f"{path.name}: no such file or folder")
     if isinstance(error, PermissionError):
@@ -44,7 +44,18 @@ def readable_size(path: Path) -> int:
 
 
 def list_images(folder: str | os.PathLike[str]) -> list[Path]:
-    """List a folder's images in natural order (2 before 10), without hidden files."""
+    """List a folder's images in natural order (2 before 10), without hidden files.
+
+    Parameters
+    ----------
+    folder
+        The folder. Its subfolders are not searched.
+
+    Returns
+    -------
+    list of pathlib.Path
+        Its PNG, JPEG, BMP and TIFF files.
+    """
     folder = Path(folder)
     try:
         with os.scandir(folder) as entries:
@@ -62,33 +73,44 @@ def _is_image(entry: os.DirEntry[str]) -> bool:
 
 
 def fingerprint(path: str | os.PathLike[str]) -> str:
-    """Hash a recording quickly, from samples of its content and not from where it lies."""
+    """Identify a recording by samples of its content, whatever its name and place.
+
+    Parameters
+    ----------
+    path
+        A file, or a folder of frames.
+
+    Returns
+    -------
+    str
+        32 hexadecimal digits. Analyses store this, so the way it is computed must not change.
+    """
     path = Path(path)
     digest = hashlib.sha256()
     try:
         if path.is_dir():
             frames = list_images(path)
             digest.update(b"/".join(os.fsencode(frame.name) for frame in frames))
-            for index in spread(len(frames), _BLOCKS):
-                digest.update(_sample(frames[index], blocks=3))
+            for index in evenly_spaced(len(frames), _BLOCKS):
+                digest.update(_sample_bytes(frames[index], blocks=3))
         else:
             readable_size(path)
-            digest.update(_sample(path, _BLOCKS))
+            digest.update(_sample_bytes(path, _BLOCKS))
     except OSError as error:
         raise access_error(path, error) from error
     return digest.hexdigest()[:32]
 
 
-def spread(length: int, count: int) -> list[int]:
-    """Pick up to `count` indices evenly, the first and the last among them."""
+def evenly_spaced(length: int, count: int) -> list[int]:
+    """Pick up to `count` indices evenly, including the first and the last."""
     return sorted({step * (length - 1) // (count - 1) for step in range(count)}) if length else []
 
 
-def _sample(path: Path, blocks: int) -> bytes:
+def _sample_bytes(path: Path, blocks: int) -> bytes:
     size = path.stat().st_size
     parts = [size.to_bytes(8)]
     with path.open("rb") as file:
-        for offset in spread(max(size - _BLOCK_BYTES, 0) + 1, blocks):
+        for offset in evenly_spaced(max(size - _BLOCK_BYTES, 0) + 1, blocks):
             file.seek(offset)
             parts.append(file.read(_BLOCK_BYTES))
     return b"".join(parts)

@@ -1,4 +1,4 @@
-"""Write a video."""
+"""Writing H.264 video."""
 
 from collections.abc import Iterable
 from fractions import Fraction
@@ -14,7 +14,19 @@ _TICK = Fraction(1, 90_000)
 
 
 def write_video(path: Path, frames: Iterable[NDArray], timing: int | NDArray, **x264: str) -> None:
-    """Encode H.264, at a frame rate or at each frame's time. The file appears once it is whole."""
+    """Write pictures to an MP4 file, which appears only once it is complete.
+
+    Parameters
+    ----------
+    path
+        The file to write.
+    frames
+        8-bit RGB pictures of one size, with an even height and width.
+    timing
+        Frames per second, or each frame's time in seconds.
+    **x264
+        Options of the encoder, such as ``crf="18"``.
+    """
     with (
         replacing(path) as partial,
         partial.open("wb") as file,

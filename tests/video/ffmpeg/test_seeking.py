@@ -9,7 +9,8 @@ import numpy as np
 import psutil
 import pytest
 
-from napari_pupil.video import decoder, movie, open_video
+from napari_pupil.video import open_video
+from napari_pupil.video.ffmpeg import decoder, video_file
 from tests.video.field_coded import write_field_coded
 from tests.video.recordings import (
     FORMATS,
@@ -190,7 +191,7 @@ def test_stepping_decodes_each_frame_once(clip, decoded):
 
 @pytest.mark.parametrize("name", ["mp4", "mkv", "mts open gop", "mpg", "avi h264", "wmv"])
 def test_a_full_cache_drops_the_furthest_frames(tmp_path, monkeypatch, decoded, name):
-    monkeypatch.setattr(movie, "CACHE_BYTES", 12 * HEIGHT * WIDTH)
+    monkeypatch.setattr(video_file, "CACHE_BYTES", 12 * HEIGHT * WIDTH)
     with open_video(write_format(tmp_path, name)) as video:
         video[32]
         decoded.clear()

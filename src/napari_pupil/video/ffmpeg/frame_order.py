@@ -1,4 +1,4 @@
-"""Which packets are frames, in what order they are shown, and when."""
+"""The order and the times in which packets are displayed as frames."""
 
 import re
 from contextlib import suppress
@@ -7,8 +7,9 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.video.container import STREAMED, open_container, video_stream
-from napari_pupil.video.packets import Packets, decode, numbered
+from napari_pupil.video.capture_time import spread_ties
+from napari_pupil.video.ffmpeg.container import STREAM_FORMATS, open_container, video_stream
+from napari_pupil.video.ffmpeg.packets import Packets, decode, numbered_packets
 
 # No codec stores a frame further than this from where it is shown.
 MAX_REORDER = 32
@@ -48,13 +49,13 @@ def clock_restarts(packets: Packets) -> NDArray[np.intp]:
     known = np.flatnonzero(~np.isnan(packets.dts))
     jump_s, after = np.diff(packets.dts[known]) * packets.tick_s, known[1:]
     goes_back = (jump_s < 0) & packets.key[after]
-    if packets.format in STREAMED:
+    if packets.format in STREAM_FORMATS:
         return after[goes_back | (jump_s < -1) | (jump_s > _MAX_PAUSE_S)]
     # FFmpeg lets the parts of an edit list overlap by a few frames.
     return after[goes_back & (packets.format == "mov")]
 
 
-def showing_order(
+def display_times(
     packets: Packets, is_frame: NDArray[np.bool_], restarts: NDArray[np.intp]
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_], bool]:
     """Give each packet a time in ticks, such that sorting by it puts the frames in order.
@@ -63,18 +64,18 @@ def showing_order(
     whether the order could be taken from the timestamps.
     """
     unplaced = np.zeros(len(packets), dtype=bool)
-    ticks = rank = _joined(packets.pts, is_frame, restarts)
-    credible = _is_credible(ticks, packets, is_frame)
-    if not credible:
+    ticks = rank = _join_clocks(packets.pts, is_frame, restarts)
+    from_timestamps = _timestamps_give_order(ticks, packets, is_frame)
+    if not from_timestamps:
         # The timestamps still say when there is a frame, though not which one.
         stamps = packets.pts if np.isnan(packets.dts).all() else packets.dts
-        ticks = _joined(_filled(stamps, np.median(packets.duration)), is_frame, restarts)
+        ticks = _join_clocks(_fill_missing(stamps, np.median(packets.duration)), is_frame, restarts)
         if packets.format == "avi" and not packets.flagged[:-1].any():
             # A frame is shown when a later one is decoded, so pauses are stored that much late.
-            after = ticks[-1] + usual_step(ticks) * np.arange(1, packets.delay + 1)
-            ticks = np.append(ticks, after)[packets.delay :]
+            after = ticks[-1] + usual_step(ticks) * np.arange(1, packets.reorder_depth + 1)
+            ticks = np.append(ticks, after)[packets.reorder_depth :]
         rank = np.arange(len(packets), dtype=float)
-        if packets.delay or np.any(np.diff(packets.first_shown) < 0):
+        if packets.reorder_depth or np.any(np.diff(packets.first_shown) < 0):
             decoded = _decoded_order(packets)
             rank[:] = np.nan
             rank[decoded] = np.arange(len(decoded))
@@ -82,24 +83,28 @@ def showing_order(
             # Just before the latest frame so far: right for a B-frame, and near for any other.
             rank = np.where(np.isnan(rank), np.nan_to_num(np.fmax.accumulate(rank)) - 0.5, rank)
     frames = np.flatnonzero(is_frame)
-    ticks[frames[np.argsort(rank[frames], kind="stable")]] = _distinct(np.sort(ticks[frames]))
-    return ticks, unplaced, credible
+    ordered = np.sort(ticks[frames])
+    ticks[frames[np.argsort(rank[frames], kind="stable")]] = spread_ties(
+        ordered, usual_step(ordered)
+    )
+    return ticks, unplaced, from_timestamps
 
 
-def _is_credible(ticks: NDArray, packets: Packets, is_frame: NDArray[np.bool_]) -> bool:
-    # AVI stores no times of showing, and FFmpeg works them out only for the older codecs.
-    if packets.format == "avi" and packets.codec in ("h264", "hevc") and packets.delay:
+def _timestamps_give_order(ticks: NDArray, packets: Packets, is_frame: NDArray[np.bool_]) -> bool:
+    """Tell whether sorting by the file's timestamps puts its frames in display order."""
+    # AVI stores no display times, and FFmpeg works them out only for the older codecs.
+    if packets.format == "avi" and packets.codec in ("h264", "hevc") and packets.reorder_depth:
         return False
     stamps = ticks[is_frame]
     if np.isnan(stamps).any() or np.any(np.diff(ticks[packets.first_shown]) < 0):
         return False
-    if packets.format in (*STREAMED, "avi") and len(np.unique(stamps)) < len(stamps):
+    if packets.format in (*STREAM_FORMATS, "avi") and len(np.unique(stamps)) < len(stamps):
         return False
     moved = np.argsort(stamps, kind="stable") - np.arange(len(stamps))
     return bool(np.abs(moved).max(initial=0) <= MAX_REORDER)
 
 
-def _filled(stamps: NDArray, step: float) -> NDArray[np.float64]:
+def _fill_missing(stamps: NDArray, step: float) -> NDArray[np.float64]:
     """Replace each missing timestamp by counting on from the last known one."""
     numbers = np.arange(len(stamps))
     known = ~np.isnan(stamps)
@@ -109,8 +114,8 @@ def _filled(stamps: NDArray, step: float) -> NDArray[np.float64]:
     return np.nan_to_num(stamps[last]) + (numbers - last) * step
 
 
-def _joined(stamps: NDArray, is_frame: NDArray[np.bool_], restarts: NDArray) -> NDArray:
-    """Let each joined recording begin one frame after the one before it ends."""
+def _join_clocks(stamps: NDArray, is_frame: NDArray[np.bool_], restarts: NDArray) -> NDArray:
+    """Shift timestamps so that each joined recording begins one frame after the previous one."""
     ticks, end, step = stamps.copy(), None, 1.0
     for part, frames in zip(np.split(ticks, restarts), np.split(is_frame, restarts), strict=True):
         known = np.sort(part[frames & ~np.isnan(part)])
@@ -137,21 +142,14 @@ def usual_step(ticks: NDArray) -> float:
     return float(steps[np.abs(steps - median) <= median / 4].mean())
 
 
-def _distinct(ticks: NDArray) -> NDArray[np.float64]:
-    """Spread runs of equal sorted timestamps evenly up to the next one."""
-    values, first = np.unique(ticks, return_index=True)
-    end = values[-1] + usual_step(values) * (len(ticks) - first[-1])
-    return np.interp(np.arange(len(ticks)), np.append(first, len(ticks)), np.append(values, end))
-
-
 def _decoded_order(packets: Packets) -> list[int]:
-    """Ask the decoder in which order it shows the packets."""
+    """Return the packets' numbers in the order in which the decoder outputs them."""
     order: list[int | None] = []
     with open_container(packets.path) as container:
         stream = video_stream(container, packets.path)
         stream.codec_context.thread_count = 1
         stream.codec_context.options = {"skip_loop_filter": "all", "skip_idct": "all", "ec": "0"}
-        for number, packet in numbered(stream, packets, 0):
+        for number, packet in numbered_packets(stream, packets, 0):
             with suppress(av.FFmpegError):
                 stub = _headers_only(packet) if packets.codec == "h264" else packet
                 order += [frame.pts for frame in decode(stream, stub, number)]
@@ -161,7 +159,7 @@ def _decoded_order(packets: Packets) -> list[int]:
 
 
 def _headers_only(packet: av.Packet) -> av.Packet:
-    """Cut off an H.264 picture's data: its order is in the header, and the rest is slow."""
+    """Shorten an H.264 packet to its header, which gives its order and is quick to decode."""
     data = bytes(packet)
     found = data.startswith(b"\0\0\0\1") and _H264_SLICE.search(data)
     return av.Packet(data[: found.end() + _SLICE_HEADER_BYTES]) if found else packet

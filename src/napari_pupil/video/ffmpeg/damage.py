@@ -1,19 +1,19 @@
-"""Finding frames that damage has removed from the middle of a file."""
+"""Detection of frames that damage has removed from the middle of a file."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.video.packets import Packets
+from napari_pupil.video.ffmpeg.packets import Packets
 
 # The most bytes that each format puts between two packets, beyond a tenth of their size.
 _OVERHEAD_BYTES = {"matroska": 128, "mpeg": 3000, "asf": 4000}
 # How many packets may lie between a pause and the sign of the damage that caused it.
-_REACH = 8
-_MAX_HOLE_FRAMES = 100_000
+_NEARBY_PACKETS = 8
+_MAX_GAP_FRAMES = 100_000
 _MAX_CHECKED_BYTES = 1 << 22
 
 
-def find_holes(
+def find_destroyed_frames(
     packets: Packets, shown: NDArray[np.intp], steps: NDArray[np.float64]
 ) -> tuple[NDArray[np.intp], NDArray[np.bool_]]:
     """Count the destroyed frames after each frame, and mark the packets that follow them.
@@ -27,11 +27,19 @@ def find_holes(
         The packet of each frame.
     steps
         The intervals between those frames, as multiples of the usual one.
+
+    Returns
+    -------
+    missing
+        The number of destroyed frames in each interval.
+    broken
+        For each packet, whether decoding cannot carry on into it.
     """
-    missing = np.where((steps > 1.5) & (steps < _MAX_HOLE_FRAMES), np.round(steps) - 1, 0)
+    missing = np.where((steps > 1.5) & (steps < _MAX_GAP_FRAMES), np.round(steps) - 1, 0)
     pairs = {gap: shown[gap : gap + 2] for gap in np.flatnonzero(missing)}
     surroundings = {
-        gap: slice(max(pair.min() - _REACH, 0), pair.max() + _REACH) for gap, pair in pairs.items()
+        gap: slice(max(pair.min() - _NEARBY_PACKETS, 0), pair.max() + _NEARBY_PACKETS)
+        for gap, pair in pairs.items()
     }
     near_gap = np.zeros(len(packets), dtype=bool)
     for near in surroundings.values():
@@ -41,13 +49,15 @@ def find_holes(
     # Padding looks like lost bytes, so in formats that pad, believe it only at a steady rate.
     is_steady = np.sum(np.abs(steps - 1) > 0.25) <= 0.1 * len(steps)
     if packets.format == "mpegts":
-        broken |= _loses_sync(packets, near_gap) if is_steady else False
+        if is_steady:
+            broken |= _loses_sync(packets, near_gap)
     elif packets.format == "matroska" or (is_steady and packets.format in _OVERHEAD_BYTES):
         broken |= _follows_skipped_bytes(packets)
     broken &= near_gap
     for gap, near in surroundings.items():
-        missing[gap] *= broken[near].any()
-    if not packets.delay:
+        if not broken[near].any():
+            missing[gap] = 0
+    if not packets.reorder_depth:
         # Without B-frames the pause itself says exactly where the loss is.
         broken[:] = False
         broken[shown[1:][missing > 0]] = True
@@ -55,6 +65,7 @@ def find_holes(
 
 
 def _follows_skipped_bytes(packets: Packets) -> NDArray[np.bool_]:
+    """Mark the packets that come after more bytes than the demuxer has accounted for."""
     placed = np.flatnonzero(~np.isnan(packets.position))
     read = np.cumsum(packets.size + packets.other_bytes) - packets.size
     skipped = np.diff(packets.position[placed]) - 1.1 * np.diff(read[placed])
@@ -65,7 +76,10 @@ def _follows_skipped_bytes(packets: Packets) -> NDArray[np.bool_]:
 
 
 def _loses_sync(packets: Packets, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Check the mark on each block of a transport stream: its counter misses one loss in 16."""
+    """Mark the packets of a transport stream in which a block lacks its sync byte.
+
+    FFmpeg checks only the blocks' counter, which misses one loss in 16.
+    """
     lost = np.zeros(len(packets), dtype=bool)
     lengths = np.diff(packets.position, append=np.nan)
     with packets.path.open("rb") as file:

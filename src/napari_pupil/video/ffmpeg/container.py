@@ -21,7 +21,7 @@ _OPTIONS = {
     "format_whitelist": "mov,avi,matroska,asf,mpeg,mpegts,mpegvideo,flv,mxf,dv,wav,mp3,aac,flac",
 }
 # Formats with no index, whose clock may restart anywhere.
-STREAMED = ("mpeg", "mpegts", "mpegvideo")
+STREAM_FORMATS = ("mpeg", "mpegts", "mpegvideo")
 _MAX_READ_ERRORS = 100
 # Tags may be in any encoding. PyAV 19 allows for that, and PyAV 18 must be told to.
 _TAG_DECODING: dict[str, Any] = (
@@ -30,15 +30,16 @@ _TAG_DECODING: dict[str, Any] = (
 
 
 def open_container(path: Path) -> InputContainer:
-    """Open a local file, or raise `PupilError` with the reason it is no video."""
+    """Open a local file, or raise `PupilError` with the reason why it is not a video."""
     try:
         return av.open(f"file:{path}", container_options=_OPTIONS, **_TAG_DECODING)
     except av.FFmpegError as error:
         readable_size(path)
-        raise PupilError(f"{path.name}: {_why_not_a_video(path)}") from error
+        raise PupilError(f"{path.name}: {_diagnose(path)}") from error
 
 
-def _why_not_a_video(path: Path) -> str:
+def _diagnose(path: Path) -> str:
+    """Say why FFmpeg could not open a file."""
     with suppress(*IMAGE_ERRORS), open_image(path):
         return "a still image, not a video"
     with path.open("rb") as file:
@@ -47,13 +48,13 @@ def _why_not_a_video(path: Path) -> str:
     return "not a video, or in a format that cannot be read"
 
 
-def format_of(container: InputContainer) -> str:
-    """Name the file's family: mov (with MP4), avi, matroska, asf, mpeg, mpegts ..."""
+def format_name(container: InputContainer) -> str:
+    """Return the short name of the container format, such as ``matroska``. MP4 is ``mov``."""
     return container.format.name.split(",")[0]
 
 
 def video_stream(container: InputContainer, path: Path) -> VideoStream:
-    """Choose the largest picture that is not cover art."""
+    """Choose the video stream with the largest frames, ignoring cover art."""
     streams = [s for s in container.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
         cause = "holds sound but no video" if container.streams.audio else "holds no video"

@@ -1,4 +1,4 @@
-"""Decoding from any frame on, with the same result wherever one starts."""
+"""Exact decoding: a frame has the same pixels wherever decoding starts."""
 
 import math
 import os
@@ -14,16 +14,16 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 
 from napari_pupil.errors import PupilError
-from napari_pupil.video.container import STREAMED, open_container, video_stream
+from napari_pupil.video.ffmpeg.container import STREAM_FORMATS, open_container, video_stream
+from napari_pupil.video.ffmpeg.frame_order import MAX_REORDER
+from napari_pupil.video.ffmpeg.packets import Packets, decode, numbered_packets
+from napari_pupil.video.ffmpeg.timeline import Timeline
 from napari_pupil.video.files import readable_size
-from napari_pupil.video.order import MAX_REORDER
-from napari_pupil.video.packets import Packets, decode, numbered
-from napari_pupil.video.timeline import Timeline
 
-# These decoders keep quiet about damage unless told to give up on it. The others flag the
-# frame, and would also give up on harmless oddities.
+# These decoders report damage only if told to stop at errors. The others flag the frame, and
+# would also stop at harmless irregularities.
 _STRICT_CODECS = ("hevc", "mjpeg")
-# In other codecs a packet may rightly give no picture.
+# In other codecs a packet may validly give no frame.
 _CODECS_WITHOUT_SKIPS = ("h264", "hevc")
 _THREADS = min((os.cpu_count() or 1) + 1, 6)
 _H264_MAX_DEPTH = 15
@@ -37,7 +37,7 @@ class Decoder:
     -----
     A frame is readable if every packet from its keyframe up to its own decodes cleanly, since
     it may be predicted from any of them. Threads report damage late, so wherever there is some,
-    a new decoder without threads goes over that group of frames again and has the last word.
+    a new decoder without threads decodes that group of frames again, and its result is used.
     """
 
     def __init__(self, packets: Packets, timeline: Timeline, threaded: bool = True):
@@ -56,39 +56,39 @@ class Decoder:
         """Yield each frame from `index` to the last, or None if it is unreadable."""
         timeline = self._timeline
         while index < len(timeline.times):
-            index = yield from self._in_order(timeline.entry[index], index, {})
+            index = yield from self._in_display_order(timeline.entry[index], index, {})
             if index == len(timeline.times):
                 return
             group = timeline.group(index)
             held: dict[int, av.VideoFrame | None] = {}
-            with closing(Decoder(self._packets, timeline, threaded=False)) as careful:
-                entry = careful._working_entry(group)
-                # If this keyframe is no place to start, the next is unlikely to be one.
+            with closing(Decoder(self._packets, timeline, threaded=False)) as single_threaded:
+                entry = single_threaded._usable_entry(group)
+                # If this keyframe cannot be started from, the next is unlikely to be better.
                 stop = group.stop if entry == timeline.entry[index] else math.inf
-                index = yield from careful._in_order(entry, index, held, stop)
+                index = yield from single_threaded._in_display_order(entry, index, held, stop)
             while index < group.stop:
                 yield held.get(index)
                 index += 1
 
-    def _working_entry(self, group: range) -> int:
-        """Go back to a keyframe that decodes by itself: files also flag ones that do not."""
+    def _usable_entry(self, group: range) -> int:
+        """Find the latest keyframe that decodes by itself, since some that are flagged do not."""
         entry, back = self._timeline.entry[group.start], 1
-        while group.start > 0 and next(self._outcomes(entry), (0, None))[1] is None:
+        while group.start > 0 and next(self._in_storage_order(entry), (0, None))[1] is None:
             for _ in range(back):
                 group = self._timeline.group(max(group.start - 1, 0))
             entry, back = self._timeline.entry[group.start], back * 2
         return entry
 
-    def _in_order(
+    def _in_display_order(
         self, entry: int, index: int, held: dict[int, av.VideoFrame | None], stop: float = math.inf
     ) -> Generator[av.VideoFrame | None, None, int]:
         """Yield frames from `index` until damage stops it, and return the index reached.
 
-        Sound frames beyond that index are left in `held`.
+        Readable frames beyond that index are left in `held`.
         """
-        for shows, frame in self._outcomes(entry):
-            if shows >= index:
-                held[shows] = frame
+        for shown_at, frame in self._in_storage_order(entry):
+            if shown_at >= index:
+                held[shown_at] = frame
             while index in held and index < stop:
                 yield held.pop(index)
                 index += 1
@@ -96,7 +96,7 @@ class Decoder:
                 break
         return index
 
-    def _outcomes(self, entry: int) -> Iterator[tuple[int, av.VideoFrame | None]]:
+    def _in_storage_order(self, entry: int) -> Iterator[tuple[int, av.VideoFrame | None]]:
         """Yield frame indices and frames in the order of storage, up to the first damage."""
         timeline = self._timeline
         first = int(np.searchsorted(timeline.entry, entry))
@@ -106,7 +106,7 @@ class Decoder:
         end = len(timeline.frame)
         number = next(awaited, end)
         waiting: dict[int, av.VideoFrame] = {}
-        for frames, settled in self._decoded(entry, first):
+        for frames, settled in self._decoder_output(entry, first):
             waiting |= {f.pts: f for f in frames if f.pts is not None and f.pts >= number}
             while number in waiting or number < settled:
                 frame = waiting.pop(number, None)
@@ -120,7 +120,7 @@ class Decoder:
                 number = next(awaited, end)
                 waiting = {n: f for n, f in waiting.items() if n >= number}
 
-    def _decoded(self, entry: int, first: int) -> Iterator[tuple[list[av.VideoFrame], int]]:
+    def _decoder_output(self, entry: int, first: int) -> Iterator[tuple[list[av.VideoFrame], int]]:
         """Yield the decoder's output, and the number below which no more of it will come."""
         stream, source = self._seek(entry)
         end = entry
@@ -149,9 +149,9 @@ class Decoder:
             yield [frame for frame in decode(stream, None) if (frame.pts or 0) < end], end
 
     def _seek(self, entry: int) -> tuple[VideoStream, Iterator[tuple[int, av.Packet]]]:
-        """Return the packets from `entry` on. Seeks land roughly, so check and go further back."""
+        """Return the packets from `entry` on, seeking further back each time a seek overshoots."""
         packets, back = self._packets, 0
-        by_position = packets.format in STREAMED
+        by_position = packets.format in STREAM_FORMATS
         targets = packets.dts if packets.format in ("avi", "asf") else packets.pts
         targets = packets.position if by_position else targets
         while back < entry:
@@ -164,11 +164,11 @@ class Decoder:
                 self._container.seek(
                     int(target), stream=stream, unsupported_byte_offset=by_position
                 )
-                if found := _from(entry, numbered(stream, packets)):
+                if found := _starting_at(entry, numbered_packets(stream, packets)):
                     return stream, found
         self.close()
         stream = self._open()
-        return stream, _from(entry, numbered(stream, packets, 0)) or iter(())
+        return stream, _starting_at(entry, numbered_packets(stream, packets, 0)) or iter(())
 
     def _open(self) -> VideoStream:
         if self._container is None:
@@ -195,9 +195,10 @@ def _use_threads(codec: VideoCodecContext) -> None:
         codec.reorder_depth = min(codec.reorder_depth + _THREADS, _H264_MAX_DEPTH)
 
 
-def _from(
+def _starting_at(
     entry: int, source: Iterator[tuple[int, av.Packet]]
 ) -> Iterator[tuple[int, av.Packet]] | None:
+    """Skip to the packet numbered `entry`, or return None if `source` starts after it."""
     for number, packet in source:
         if number >= entry:
             return chain([(number, packet)], source) if number == entry else None

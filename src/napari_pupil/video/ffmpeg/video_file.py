@@ -1,4 +1,4 @@
-"""A video file."""
+"""A video file as a recording."""
 
 import threading
 from collections.abc import Generator, Iterator
@@ -12,14 +12,15 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 
 from napari_pupil.video.base import Picture, Shape, Video, cut_short_note, with_aspect_ratio
-from napari_pupil.video.conversion import Converter
-from napari_pupil.video.decoder import Decoder
-from napari_pupil.video.depth import SAMPLED_FRAMES
-from napari_pupil.video.files import spread
+from napari_pupil.video.bit_depth import SAMPLED_FRAMES
+from napari_pupil.video.capture_time import capture_times
+from napari_pupil.video.ffmpeg.conversion import Converter
+from napari_pupil.video.ffmpeg.decoder import Decoder
+from napari_pupil.video.ffmpeg.packets import list_packets
+from napari_pupil.video.ffmpeg.timeline import build_timeline
+from napari_pupil.video.ffmpeg.truncation import count_lost_frames, is_cut
+from napari_pupil.video.files import evenly_spaced
 from napari_pupil.video.limits import check_frames, check_size
-from napari_pupil.video.packets import list_packets
-from napari_pupil.video.timeline import build_timeline
-from napari_pupil.video.truncation import frames_beyond_the_end, is_cut
 
 CACHE_BYTES = 200_000_000
 _MAX_CACHED_FRAMES = 1000
@@ -35,19 +36,20 @@ _STEREO_LAYOUTS = {
 }
 
 
-class Movie(Video):
-    """Frames from a video file, with those near the last one asked for kept decoded."""
+class FFmpegVideo(Video):
+    """The frames of a video file, with a cache of those near the last one read."""
 
-    def __init__(self, path: Path, aspect_ratio: float | None):
+    def __init__(self, path: Path, fps: float | None, aspect_ratio: float | None):
         self.path = path
         self._packets = packets = list_packets(path)
         cut = is_cut(packets)
         self._timeline = timeline = build_timeline(packets, cut)
-        self.times = timeline.times
-        check_frames(path, len(self))
+        check_frames(path, len(timeline.times))
+        self.lost_frames = count_lost_frames(packets, timeline, cut)
+        capture = capture_times(path, timeline.times, packets.tags, fps, self.lost_frames)
+        self.times, self.clock_start_s = capture.times, capture.clock_start_s
         self.times.flags.writeable = False
-        self.lost_frames = frames_beyond_the_end(packets, timeline, cut)
-        self.notes = tuple(self._notes(cut))
+        self.notes = tuple(filter(None, [*self._file_notes(cut), capture.note]))
 
         first = packets.first_frame
         self.stereo_layout = _stereo_layout(first)
@@ -65,14 +67,14 @@ class Movie(Video):
         self._cache: dict[int, av.VideoFrame | None] = {}
         self._decoder = Decoder(packets, timeline)
         self._cursor: Generator[av.VideoFrame | None, None, None] | None = None
-        self._next = 0
+        self._cursor_index = 0
         self._lock = threading.Lock()
 
-    def _notes(self, cut: bool) -> Iterator[str]:
+    def _file_notes(self, cut: bool) -> Iterator[str]:
         if cut or self.lost_frames:
-            yield cut_short_note(self.path, len(self) - self._timeline.holes, self.lost_frames)
-        if holes := self._timeline.holes:
-            yield f"{self.path.name}: the file is damaged: about {holes} frames are destroyed"
+            yield cut_short_note(self.path, len(self) - self._timeline.destroyed, self.lost_frames)
+        if destroyed := self._timeline.destroyed:
+            yield f"{self.path.name}: the file is damaged: about {destroyed} frames are destroyed"
         if joins := self._timeline.joins:
             yield (
                 f"{self.path.name}: the file joins {joins + 1} recordings; "
@@ -81,7 +83,7 @@ class Movie(Video):
 
     def _sample_frames(self) -> Iterator[av.VideoFrame]:
         with closing(Decoder(self._packets, self._timeline)) as decoder:
-            for index in spread(len(self), SAMPLED_FRAMES):
+            for index in evenly_spaced(len(self), SAMPLED_FRAMES):
                 with closing(decoder.frames(index)) as frames:
                     if frame := next(frames):
                         yield frame
@@ -106,17 +108,17 @@ class Movie(Video):
                     # A generator that has raised is finished.
                     self._drop_cursor()
                     raise
-            frame = self._cache[index]
-            return None if frame is None else self._convert(self._scaler, frame, self.shape)
+            return self._convert(self._scaler, self._cache[index], self.shape)
 
     def _decode_up_to(self, index: int) -> None:
+        """Fill the cache up to a frame, carrying on from the last read if that saves a seek."""
         start = self._timeline.group(index).start
-        if self._cursor is None or not start <= self._next <= index:
+        if self._cursor is None or not start <= self._cursor_index <= index:
             self._drop_cursor()
-            self._cursor, self._next = self._decoder.frames(start), start
-        while self._next <= index:
-            self._cache[self._next] = next(self._cursor)
-            self._next += 1
+            self._cursor, self._cursor_index = self._decoder.frames(start), start
+        while self._cursor_index <= index:
+            self._cache[self._cursor_index] = next(self._cursor)
+            self._cursor_index += 1
             if len(self._cache) > self._capacity:
                 del self._cache[max(self._cache, key=lambda cached: abs(cached - index))]
 
@@ -127,7 +129,7 @@ class Movie(Video):
             closing(decoder.frames(indices.start)) as frames,
         ):
             for frame in islice(frames, len(indices)):
-                yield None if frame is None else self._convert(scaler, frame, shape)
+                yield self._convert(scaler, frame, shape)
 
 
 def _stereo_layout(frame: av.VideoFrame) -> str | None:

@@ -1,4 +1,4 @@
-"""Bringing deep samples down to 8 bits."""
+"""Conversion of 16-bit and floating-point pixels to 8 bits."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ SAMPLED_FRAMES = 9
 
 
 def white_level(samples: Iterable[NDArray]) -> float:
-    """Guess the value that means white from some frames of a recording.
+    """Estimate the pixel value of white from some frames of a recording.
 
     Cameras put 10, 12 or 14 bits into 16-bit files without saying so. The level is the top of
     the smallest such range that holds the samples, so it does not follow their brightness.

@@ -1,4 +1,4 @@
-"""Choosing the reader for a path."""
+"""Opening a recording with the reader that suits it."""
 
 import os
 from collections.abc import Sequence
@@ -6,11 +6,12 @@ from pathlib import Path
 
 from napari_pupil.errors import PupilError
 from napari_pupil.video.base import Video
+from napari_pupil.video.ffmpeg.video_file import FFmpegVideo
 from napari_pupil.video.files import TIFF_SUFFIXES, access_error, readable_size
-from napari_pupil.video.folder import FrameFolder
-from napari_pupil.video.movie import Movie
+from napari_pupil.video.images.folder import FrameFolder
+from napari_pupil.video.images.tiff import TiffStack
+from napari_pupil.video.limits import MAX_FPS, MIN_FPS
 from napari_pupil.video.multi_file import Joined, Paired
-from napari_pupil.video.tiff import TiffStack
 
 
 def open_video(
@@ -28,8 +29,8 @@ def open_video(
     path
         A local file or folder; never a URL. Several are joined, one after another.
     fps
-        Frames per second. Needed for a folder, and for a TIFF stack that states no frame
-        interval. Video files ignore it.
+        The rate at which the frames were captured, in place of what the file says. It is
+        needed for a folder, and for a file whose capture times are missing or ambiguous.
     numbered
         In a folder, take each frame's time as the last number in its name divided by `fps`.
     aspect_ratio
@@ -37,12 +38,17 @@ def open_video(
     paired
         The two paths are the right and the left eye's files, to be shown side by side.
 
+    Returns
+    -------
+    Video
+        The recording. Close it, or use it in a ``with`` block, to release the file.
+
     Raises
     ------
     FrameRateNeededError
         If `fps` is needed and not given.
     PupilError
-        If the path is no readable recording, or a setting is out of range.
+        If the path is not a readable recording, or a setting is out of range.
     """
     if not isinstance(path, str | os.PathLike):
         parts = [open_video(p, fps=fps, numbered=numbered, aspect_ratio=aspect_ratio) for p in path]
@@ -51,8 +57,10 @@ def open_video(
         return parts[0]
     # Absolute, because the file is opened again later, perhaps from another working directory.
     path = Path(os.path.abspath(path))
-    if fps is not None and not 0.001 <= fps <= 100_000:
-        raise PupilError(f"{path.name}: the frame rate must be from 0.001 to 100000, not {fps}")
+    if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
+        raise PupilError(
+            f"{path.name}: the frame rate must be from {MIN_FPS} to {MAX_FPS}, not {fps}"
+        )
     if aspect_ratio is not None and not 0.1 <= aspect_ratio <= 10:
         raise PupilError(
             f"{path.name}: the aspect ratio must be from 0.1 to 10, not {aspect_ratio}"
@@ -63,6 +71,6 @@ def open_video(
         readable_size(path)
         if path.suffix.lower() in TIFF_SUFFIXES:
             return TiffStack(path, fps, aspect_ratio)
-        return Movie(path, aspect_ratio)
+        return FFmpegVideo(path, fps, aspect_ratio)
     except OSError as error:
         raise access_error(path, error) from error

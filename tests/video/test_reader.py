@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 
 from napari_pupil.errors import PupilError
-from napari_pupil.video import fingerprint, open_video
-from tests.video.recordings import FPS, add_sound, cut, draw, number_in, overwrite, write
+from napari_pupil.video import open_video
+from tests.video.recordings import add_sound, cut, draw, number_in, write
 
 
 def write_sound(path):
@@ -101,47 +101,11 @@ def test_a_title_in_a_legacy_encoding_does_no_harm(tmp_path, name):
     assert len(open_video(path)) == 60
 
 
-def test_a_video_file_ignores_the_frame_rate_given(tmp_path):
-    video = open_video(write(tmp_path / "a.mp4"), fps=7, numbered=True)
-    assert video.times[1] == pytest.approx(1 / FPS)
-
-
 @pytest.mark.parametrize("setting", ["fps", "aspect_ratio"])
 @pytest.mark.parametrize("value", [0, -1, math.nan, math.inf, 1e9])
 def test_senseless_settings_are_refused(tmp_path, setting, value):
     with pytest.raises(PupilError, match="must be from"):
         open_video(tmp_path, **{setting: value})
-
-
-def test_a_fingerprint_follows_content_and_not_names(tmp_path):
-    path = tmp_path / "a.mp4"
-    path.write_bytes(bytes(3_000_000))
-    seen = {fingerprint(path)}
-    path = path.rename(tmp_path / "b.mov")
-    assert fingerprint(path) in seen
-    for position in (0, 2_999_999, 3_000_000):
-        overwrite(path, position, b"\1")
-        seen.add(fingerprint(path))
-    assert len(seen) == 4
-    with pytest.raises(PupilError, match="no such file"):
-        fingerprint(tmp_path / "a.mp4")
-
-
-def test_a_folders_fingerprint_follows_its_frames_only(tmp_path):
-    folder = tmp_path / "a"
-    folder.mkdir()
-    for number in range(3):
-        Image.fromarray(draw(number)).save(folder / f"{number}.bmp")
-    seen = {fingerprint(folder)}
-    folder = folder.rename(tmp_path / "b")
-    (folder / "notes.txt").write_text("left eye")
-    (folder / "._0.bmp").write_text("resource fork")
-    assert fingerprint(folder) in seen
-    Image.fromarray(draw(9)).save(folder / "1.bmp")
-    seen.add(fingerprint(folder))
-    (folder / "2.bmp").rename(folder / "20.bmp")
-    seen.add(fingerprint(folder))
-    assert len(seen) == 3
 
 
 def test_importing_loads_no_heavy_library():

@@ -1,4 +1,4 @@
-"""The list of a video's packets, made in one pass over the file."""
+"""The table of a video's packets, which is built in one pass over the file."""
 
 import zlib
 from collections.abc import Iterator
@@ -13,28 +13,36 @@ from av.video import VideoStream
 from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
-from napari_pupil.video.container import STREAMED, demux, format_of, open_container, video_stream
+from napari_pupil.video.ffmpeg.container import (
+    STREAM_FORMATS,
+    demux,
+    format_name,
+    open_container,
+    video_stream,
+)
 from napari_pupil.video.limits import check_frames, check_size
 
 Signature = tuple[int | None, int, int | None]
 
-# Enough to meet B-frames and field pairs in a stream that has them.
+# Enough to find B-frames and field pairs in a stream that has them.
 _PROBED_FRAMES = 24
 
 
 @dataclass(frozen=True)
 class Packets:
-    """A video stream's packets. Their *numbers* count them in the order they are stored.
+    """A video stream's packets, with one element of each array for each packet.
 
-    Times are in ticks of `tick_s` seconds. What a file does not state is NaN.
+    A packet's *number* is its place in the order of storage. Times are in ticks of `tick_s`
+    seconds. Values that the file does not state are NaN.
     """
 
     path: Path
     format: str
     codec: str
+    tags: dict[str, str]  # the metadata of the file and of the stream
     tick_s: float
     pixel_aspect: float
-    delay: int  # how many frames the decoder holds back to put them in order; 0 without B-frames
+    reorder_depth: int  # frames that the decoder holds back to sort them; 0 without B-frames
     numbers: dict[Signature, int]
     pts: NDArray[np.float64]
     dts: NDArray[np.float64]
@@ -45,17 +53,18 @@ class Packets:
     key: NDArray[np.bool_]
     trimmed: NDArray[np.bool_]  # hidden by an edit list, but needed for decoding
     flagged: NDArray[np.bool_]  # the container shows damage in or just before the packet
-    listed: int  # packets in the file's own index (MP4 and AVI), else 0
+    indexed: int  # the number of packets in the file's own index (MP4 and AVI), else 0
+    indexed_bytes: int  # the size that the file must have to hold them (MP4), else 0
     first_frame: av.VideoFrame
-    first_shown: list[int]  # the packets that gave the first few frames, in order of showing
+    first_shown: list[int]  # the packets that gave the first few frames, in display order
 
     def __len__(self) -> int:
         return len(self.pts)
 
 
 def signature(packet: av.Packet, format: str) -> Signature:
-    """Identify a packet by what stays the same however the reader got to it."""
-    if format in STREAMED or format == "avi":
+    """Identify a packet by properties that are the same after any seek."""
+    if format in STREAM_FORMATS or format == "avi":
         # FFmpeg makes up these formats' timestamps from the packets it has read before.
         return packet.pos, packet.size, zlib.crc32(memoryview(packet)[:64])
     return packet.pos, packet.size, packet.dts if format == "asf" else packet.pts
@@ -69,20 +78,20 @@ def decode(stream: VideoStream, packet: av.Packet | None, number: int = 0) -> li
 
 
 def list_packets(path: Path) -> Packets:
-    """Read through a file, decoding only its first few frames."""
+    """List a file's video packets, decoding only the first few frames."""
     with open_container(path) as container:
-        stream, format = video_stream(container, path), format_of(container)
+        stream, format = video_stream(container, path), format_name(container)
         stream.codec_context.thread_count = 1
-        listed = len(stream.index_entries) if format in ("mov", "avi") else 0
+        indexed = len(stream.index_entries) if format in ("mov", "avi") else 0
         check_size(path, stream.codec_context.height, stream.codec_context.width)
-        check_frames(path, listed)
-        starts_on_key = stream.index_entries[0].is_keyframe if listed else format == "matroska"
+        check_frames(path, indexed)
+        starts_on_key = stream.index_entries[0].is_keyframe if indexed else format == "matroska"
         avi_index = _avi_index(stream) if format == "avi" else {}
         rows: list[tuple] = []
         numbers: dict[Signature, int] = {}
         first: av.VideoFrame | None = None
         shown: list[int] = []
-        other_bytes, wanted = 0, stream.index
+        other_bytes, stream_index = 0, stream.index
 
         def probe(packet: av.Packet | None) -> None:
             nonlocal first
@@ -93,7 +102,7 @@ def list_packets(path: Path) -> Packets:
                         shown.append(frame.pts)
 
         for packet in demux(container):
-            if packet.stream_index != wanted:
+            if packet.stream_index != stream_index:
                 other_bytes += packet.size
                 continue
             numbers[signature(packet, format)] = len(rows)
@@ -117,13 +126,15 @@ def list_packets(path: Path) -> Packets:
             flagged[1:] |= np.diff(ordinal) > 1
             shift = np.fmax.accumulate(np.append(0, stated - dts))[1:]
             pts, dts = pts + shift, dts + shift
+        mov_index = stream.index_entries if format == "mov" else ()
         return Packets(
             path=path,
             format=format,
             codec=stream.codec_context.name,
+            tags=container.metadata | stream.metadata,
             tick_s=float(stream.time_base),
             pixel_aspect=float(stream.sample_aspect_ratio or 1),
-            delay=stream.codec_context.reorder_depth,
+            reorder_depth=stream.codec_context.reorder_depth,
             numbers=numbers,
             pts=pts,
             dts=dts,
@@ -134,21 +145,23 @@ def list_packets(path: Path) -> Packets:
             key=key,
             trimmed=trimmed,
             flagged=flagged,
-            listed=listed,
+            indexed=indexed,
+            indexed_bytes=max((entry.pos + entry.size for entry in mov_index), default=0),
             first_frame=first,
             first_shown=shown,
         )
 
 
 def _avi_index(stream: VideoStream) -> dict[float, tuple[int, int]]:
+    """Map each packet's position to its number and timestamp in an AVI file's index."""
     # An entry points at the chunk's 8-byte header, a packet at the data after it.
     return {e.pos + 8: (i, e.timestamp) for i, e in enumerate(stream.index_entries)}
 
 
-def numbered(
+def numbered_packets(
     stream: VideoStream, packets: Packets, number: int | None = None
 ) -> Iterator[tuple[int, av.Packet]]:
-    """Read on from the current position, giving each packet its number.
+    """Yield the stream's packets from the current position, each with its number.
 
     `number` is that of the next packet, if known. After a seek it is not, and packets are
     skipped until one is recognised.

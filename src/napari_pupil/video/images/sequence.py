@@ -1,4 +1,4 @@
-"""Recordings made of still images."""
+"""The base class of recordings that are made of still images."""
 
 from abc import abstractmethod
 from collections.abc import Generator
@@ -8,17 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
-from napari_pupil.video.base import Picture, Shape, Video, with_aspect_ratio
-from napari_pupil.video.depth import SAMPLED_FRAMES, white_level
-from napari_pupil.video.files import spread
-from napari_pupil.video.images import IMAGE_ERRORS, to_picture
+from napari_pupil.video.base import Picture, Shape, Video, same_proportions, with_aspect_ratio
+from napari_pupil.video.bit_depth import SAMPLED_FRAMES, white_level
+from napari_pupil.video.files import evenly_spaced
+from napari_pupil.video.images.still import IMAGE_ERRORS, to_picture
 from napari_pupil.video.limits import check_frames
-
-_PROPORTION_TOLERANCE = 0.02
 
 
 class ImageSequence(Video):
-    """Gives separate images one size and one brightness scale."""
+    """A recording of separate images, which are given one size and one brightness scale."""
 
     def __init__(self, path: Path, times: NDArray[np.float64], aspect_ratio: float | None):
         self.path = path
@@ -28,15 +26,18 @@ class ImageSequence(Video):
         samples = self._samples()
         # The commonest size, so that a stray title picture does not disqualify the real frames.
         sizes = [sample.shape[:2] for sample in samples]
-        height, width = max(sizes, key=sizes.count)
-        self._proportion = width / height
+        self._stored_shape = max(sizes, key=sizes.count)
         self._white = white_level(samples)
-        self.shape = with_aspect_ratio((height, width), aspect_ratio)
+        self.shape = with_aspect_ratio(self._stored_shape, aspect_ratio)
+
+    def close(self) -> None:
+        """Do nothing, since no file stays open between reads."""
 
     @abstractmethod
     def _decode(self, index: int) -> NDArray: ...
 
     def _pixels(self, index: int) -> NDArray | None:
+        """Decode one image, or return None if it is damaged."""
         try:
             return self._decode(index)
         except IMAGE_ERRORS as error:
@@ -46,7 +47,8 @@ class ImageSequence(Video):
             return None
 
     def _samples(self) -> list[NDArray]:
-        sampled = map(self._pixels, spread(len(self), SAMPLED_FRAMES))
+        """Decode images from across the recording, or failing that the first readable one."""
+        sampled = map(self._pixels, evenly_spaced(len(self), SAMPLED_FRAMES))
         if samples := [pixels for pixels in sampled if pixels is not None]:
             return samples
         for pixels in map(self._pixels, range(len(self))):
@@ -56,10 +58,7 @@ class ImageSequence(Video):
 
     def _picture(self, index: int, shape: Shape) -> Picture | None:
         pixels = self._pixels(index)
-        if pixels is None:
-            return None
-        height, width = pixels.shape[:2]
-        if abs(width / height / self._proportion - 1) > _PROPORTION_TOLERANCE:
+        if pixels is None or not same_proportions(pixels.shape[:2], self._stored_shape):
             return None
         return to_picture(pixels, self._white, shape)
 

@@ -161,3 +161,12 @@ def test_a_stereo_tag_is_reported(tmp_path, name, packing, tag, layout):
     options = {"x264-params": f"frame-packing={packing}"}
     path = write(tmp_path / name, range(3), options=options, prepare=add_tag)
     assert open_video(path).stereo_layout == layout
+
+
+@pytest.mark.parametrize(("shape", "expected"), [((128, 192), [3, 4, 5]), ((96, 96), [None] * 3)])
+def test_frames_of_another_size_are_resized_but_never_distorted(tmp_path, shape, expected):
+    first = write(tmp_path / "a.mts", range(3)).read_bytes()
+    path = write(tmp_path / "a.mts", [draw(n, shape) for n in (3, 4, 5)], slots=range(3, 6))
+    path.write_bytes(first + path.read_bytes())
+    with open_video(path) as video:
+        assert numbers_in(video.scan()) == [0, 1, 2, *expected]

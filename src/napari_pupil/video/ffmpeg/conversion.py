@@ -9,9 +9,9 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
-from napari_pupil.video.base import Picture, Shape
-from napari_pupil.video.depth import to_8_bits, white_level
-from napari_pupil.video.hdr import ToneMapper, needs_tone_mapping
+from napari_pupil.video.base import Picture, Shape, same_proportions
+from napari_pupil.video.bit_depth import to_8_bits, white_level
+from napari_pupil.video.ffmpeg.hdr import ToneMapper, needs_tone_mapping
 
 # FFmpeg widens the bilinear filter when it shrinks, so this does not alias.
 _FILTER = Interpolation.BILINEAR | Interpolation.FULL_CHR_H_INT
@@ -32,6 +32,7 @@ class Converter:
     """
 
     def __init__(self, first: av.VideoFrame, samples: Iterable[av.VideoFrame]):
+        self._first_shape = first.height, first.width
         # The matrix sends (x, y) to (ax + cy, bx + dy). `frame.rotation` would miss mirroring.
         matrix = first.side_data.get(Type.DISPLAYMATRIX)
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
@@ -49,11 +50,16 @@ class Converter:
             white = white_level(scale(f, (f.height, f.width)) for f in deep)
             self._to_8_bits = partial(to_8_bits, white=white)
 
-    def __call__(self, scaler: VideoReformatter, frame: av.VideoFrame, shape: Shape) -> Picture:
+    def __call__(
+        self, scaler: VideoReformatter, frame: av.VideoFrame | None, shape: Shape
+    ) -> Picture | None:
         """Return a new array with the given upright height and width, in any memory order.
 
         A `scaler` is costly to set up and is not thread-safe, so each reader keeps its own.
+        The result is None if there is no frame, or if resizing it like the first would distort it.
         """
+        if frame is None or not same_proportions((frame.height, frame.width), self._first_shape):
+            return None
         stored_shape = shape[::-1] if self.transposes else shape
         pixels = self._to_8_bits(self._to_rgb(scaler, frame, stored_shape))
         return (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips].copy("K")

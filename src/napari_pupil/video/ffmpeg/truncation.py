@@ -1,4 +1,9 @@
-"""Telling whether a file ends before it should, and how much is gone."""
+"""Detection of files that are cut short, and of how many frames they have lost.
+
+FFmpeg's index shows a cut in MP4 and MOV. It does not report one in MPG, MTS and WMV, or near
+the end of AVI and MKV, so for those the size that the file states is read here. An unnoticed
+cut would let a partly decoded last frame be measured.
+"""
 
 import re
 import struct
@@ -6,13 +11,14 @@ from typing import BinaryIO
 
 import numpy as np
 
-from napari_pupil.video.container import open_container, video_stream
-from napari_pupil.video.order import usual_step
-from napari_pupil.video.packets import Packets
-from napari_pupil.video.timeline import Timeline
+from napari_pupil.video.ffmpeg.container import open_container, video_stream
+from napari_pupil.video.ffmpeg.frame_order import usual_step
+from napari_pupil.video.ffmpeg.packets import Packets
+from napari_pupil.video.ffmpeg.timeline import Timeline
 
 _WINDOW_BYTES = 1 << 17
 _PES_HEADERS_BYTES = 20
+_MPEG_END_CODE = b"\0\0\1\xb9"
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 
@@ -20,7 +26,7 @@ _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 def is_cut(packets: Packets) -> bool:
     """Tell whether the file is shorter than its own structure says.
 
-    Frame counts and durations are not enough: sound files often state too many.
+    Frame counts and durations are not enough: intact files often overstate them.
     """
     size = packets.path.stat().st_size
     with packets.path.open("rb") as file:
@@ -29,7 +35,7 @@ def is_cut(packets: Packets) -> bool:
         tail = file.read()
         match packets.format:
             case "mov":
-                return _ends_inside_box(file, size)
+                return packets.indexed_bytes > size
             case "avi":
                 return _ends_inside_riff(file, size)
             case "matroska":
@@ -43,21 +49,21 @@ def is_cut(packets: Packets) -> bool:
     return bool(packets.flagged[-1])
 
 
-def frames_beyond_the_end(packets: Packets, timeline: Timeline, cut: bool) -> int:
-    """Estimate how many frames the file promises after the timeline's last. 0 if it is silent."""
+def count_lost_frames(packets: Packets, timeline: Timeline, cut: bool) -> int:
+    """Estimate the number of frames missing from the end. 0 if the file states no length."""
     times = timeline.times
     step_s = usual_step(times) if len(times) > 1 else packets.duration[0] * packets.tick_s
     with open_container(packets.path) as container:
         stream = video_stream(container, packets.path)
         if packets.format == "mov":
-            if not cut and packets.listed == len(packets):
+            if not cut and packets.indexed == len(packets):
                 return 0
-            promised = sum(e.size > 0 and not e.is_discard for e in stream.index_entries)
+            stated_count = sum(e.size > 0 and not e.is_discard for e in stream.index_entries)
             # In proportion, because a frame may take two packets.
             per_packet = min(1, (len(times) + 16) / int(np.sum(~packets.trimmed)))
-            return max(round(promised * per_packet) - len(times), 0)
+            return max(round(stated_count * per_packet) - len(times), 0)
         end_s = 0.0
-        if packets.format == "avi" and (cut or packets.listed > len(packets) + timeline.holes):
+        if packets.format == "avi" and (cut or packets.indexed > len(packets) + timeline.destroyed):
             end_s = timeline.start_s + stream.frames * packets.tick_s
         elif packets.format == "asf" and cut:
             with packets.path.open("rb") as file:
@@ -76,26 +82,13 @@ def frames_beyond_the_end(packets: Packets, timeline: Timeline, cut: bool) -> in
 
 
 def _seconds(clock: str) -> float:
+    """Parse a duration such as ``01:02:03.5``. 0 if it has another form."""
     found = re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", clock)
     return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3]) if found else 0
 
 
-def _ends_inside_box(file: BinaryIO, size: int) -> bool:
-    offset = 0
-    while offset + 16 <= size:
-        file.seek(offset)
-        length, kind, long_length = struct.unpack(">I4sQ", file.read(16))
-        length = long_length if length == 1 else length
-        if length < 8:
-            break
-        offset += length
-        if offset > size:
-            # Cameras append data of their own, which may look like any other box.
-            return kind in (b"mdat", b"moof")
-    return False
-
-
 def _ends_inside_riff(file: BinaryIO, size: int) -> bool:
+    """Tell whether an AVI file ends inside one of its top-level chunks."""
     offset = 0
     while offset + 8 <= size:
         file.seek(offset)
@@ -110,6 +103,7 @@ def _ends_inside_riff(file: BinaryIO, size: int) -> bool:
 
 
 def _matroska_size(head: bytes) -> int:
+    """Return the size in bytes that a Matroska header states, or 0."""
     start = head.find(_MATROSKA_SEGMENT) + 4
     width = 9 - head[start].bit_length()
     unknown = (1 << 7 * width) - 1
@@ -128,10 +122,11 @@ def _asf_properties(head: bytes) -> tuple[int, float]:
 
 
 def _ends_inside_pes(tail: bytes) -> bool:
+    """Tell whether an MPEG program stream ends inside a packet."""
     ends = [
         found.end() + int.from_bytes(found[1])
         for found in re.finditer(b"\0\0\1[\xbb-\xef](..)", tail, re.DOTALL)
     ]
     # Sound data may imitate a header, so any packet that ends with the file clears it.
-    whole = len(tail) - 4 * tail.endswith(b"\0\0\1\xb9")
+    whole = len(tail.removesuffix(_MPEG_END_CODE))
     return bool(ends) and whole not in ends and ends[-1] > len(tail) - _PES_HEADERS_BYTES

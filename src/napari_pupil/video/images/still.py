@@ -1,0 +1,134 @@
+"""Reading one still image."""
+
+import logging
+import os
+import struct
+import warnings
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFile, TiffPage
+
+from napari_pupil.errors import PupilError
+from napari_pupil.video.base import Picture, Shape
+from napari_pupil.video.bit_depth import to_8_bits, white_level
+from napari_pupil.video.files import readable_size
+from napari_pupil.video.limits import check_size, too_large
+
+# Neither Pillow nor tifffile has a single exception for a damaged file.
+IMAGE_ERRORS = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    TypeError,
+    LookupError,
+    ArithmeticError,
+    RuntimeError,
+    struct.error,
+    Image.DecompressionBombError,
+)
+
+# We report damage in our own words. With no handler, tifffile's log would be printed as well.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+def read_image(path: str | os.PathLike[str]) -> Picture:
+    """Read a PNG, JPEG, BMP or TIFF image.
+
+    Parameters
+    ----------
+    path
+        The image file.
+
+    Returns
+    -------
+    numpy.ndarray
+        The upright picture as 8-bit RGB, of shape (height, width, 3).
+
+    Raises
+    ------
+    PupilError
+        If the file is missing, damaged, too large or not an image.
+    """
+    path = Path(path)
+    readable_size(path)
+    try:
+        pixels = read_pixels(path)
+    except IMAGE_ERRORS as error:
+        raise PupilError(f"{path.name}: not an image, or a damaged one") from error
+    return to_picture(pixels, white_level([pixels]), pixels.shape[:2])
+
+
+def open_image(path: Path) -> ImageFile.ImageFile:
+    """Open an image with Pillow and check its size, without decoding it."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+            image = Image.open(path, formats=["PNG", "JPEG", "BMP", "TIFF"])
+    except Image.DecompressionBombError as error:
+        raise too_large(path) from error
+    check_size(path, image.height, image.width)
+    return image
+
+
+def read_pixels(path: Path) -> NDArray:
+    """Decode an image as upright grey or RGB, at its full bit depth and without transparency."""
+    with path.open("rb") as file:
+        is_tiff = file.read(2) in (b"II", b"MM")
+    if is_tiff:
+        with TiffFile(path) as tiff:
+            return tiff_pixels(path, tiff.pages.first)
+    with open_image(path) as image:
+        if image.format == "PNG" and image.tile[0][3] in ("RGB;16B", "RGBA;16B"):
+            # Pillow keeps only the high byte of 16-bit colour, which leaves 10-bit data black.
+            pixels = imagecodecs.png_decode(path.read_bytes())[..., :3]
+        elif image.mode.startswith("I") or image.mode in ("L", "RGB"):
+            pixels = np.asarray(image)
+        else:
+            pixels = np.asarray(image.convert("RGBA"))[..., :3]
+        return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def tiff_pixels(path: Path, page: TiffPage, samples: NDArray | None = None) -> NDArray:
+    """Decode a TIFF page as upright grey or RGB, or interpret `samples` by the page's tags."""
+    check_size(path, page.imagelength, page.imagewidth)
+    if samples is None:
+        samples = page.asarray(maxworkers=1)
+    # Colours are stored either plane by plane (the first axis) or pixel by pixel (the last).
+    stored = np.moveaxis(samples.reshape(page.shaped), 0, -1)
+    pixels = stored.reshape(page.imagelength, page.imagewidth, page.samplesperpixel)
+    is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)  # decoded to RGB
+    white = 2**page.bitspersample - 1
+    if page.photometric == PHOTOMETRIC.RGB or (is_jpeg and page.samplesperpixel == 3):
+        pixels = pixels[..., :3]
+    elif page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
+        pixels = (page.colormap.T >> 8).astype(np.uint8).take(pixels[..., 0], axis=0)
+    elif page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):
+        pixels = pixels[..., 0]
+        if page.bitspersample < 8:
+            pixels = to_8_bits(pixels.astype(np.uint16), white)
+        if page.photometric == PHOTOMETRIC.MINISWHITE and pixels.dtype == np.uint8:
+            pixels = 255 - pixels
+    elif page.photometric == PHOTOMETRIC.SEPARATED:  # CMYK
+        pixels = to_8_bits((1 - pixels[..., :3] / white) * (1 - pixels[..., 3:4] / white), 1)
+    else:
+        raise PupilError(f"{path.name}: its colour model is not supported; save it as grey or RGB")
+    return _upright(pixels, page.tags.valueof("Orientation", 1))
+
+
+def _upright(pixels: NDArray, orientation: int) -> NDArray:
+    """Apply an EXIF or TIFF orientation, from 1 to 8."""
+    if orientation in (5, 6, 7, 8):
+        pixels = pixels.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        pixels = pixels[:, ::-1]
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+
+
+def to_picture(pixels: NDArray, white: float, shape: Shape) -> Picture:
+    """Convert decoded pixels to a new 8-bit RGB array of the given height and width."""
+    image = Image.fromarray(to_8_bits(pixels, white))
+    return np.array(image.resize(shape[::-1], Image.Resampling.BILINEAR).convert("RGB"))
