@@ -49,6 +49,16 @@ def test_a_cut_file_gives_its_first_frames_and_says_so(tmp_path, name, share):
         assert note.endswith(f"about {COUNT - len(video)} are lost")
 
 
+def test_a_fragmented_file_that_is_cut_inside_its_sound_says_so(tmp_path):
+    fragments = {"movflags": "frag_keyframe+empty_moov+delay_moov"}
+    path = write(tmp_path / "a.mp4", muxer_options=fragments, sound_s=3)
+    position, size = packet_spans(path)[23]  # the last of the second fragment, before its sound
+    cut(path, position + size + 100)
+    with open_video(path) as video:
+        assert numbers_in(video.scan()) == list(range(24))
+        assert "cut short" in video.notes[0]
+
+
 def test_frames_hidden_by_an_edit_list_do_not_count_as_lost(tmp_path):
     path = write(tmp_path / "a.mp4", slots=range(-17, 43), muxer_options=INDEX_FIRST)
     cut(path, packet_spans(path)[-10][0])

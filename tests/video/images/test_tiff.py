@@ -1,5 +1,7 @@
 """TIFF stacks."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 import tifffile
@@ -158,11 +160,13 @@ def test_channels_and_slices_never_become_frames(tmp_path, store, axes, shape, c
         open_video(tmp_path / "a.tif", fps=1)
 
 
-def test_a_cut_hyperstack_is_refused_too(tmp_path):
-    path = tmp_path / "a.tif"
-    save_with_imagej(path, STACK.reshape(6, 2, HEIGHT, WIDTH), "TCYX")
-    cut(path, path.stat().st_size // 2)
-    with pytest.raises(PupilError, match="hyperstack"):
+@pytest.mark.parametrize(("store", "name"), [(save_with_imagej, "a.tif"), (save_ome, "a.ome.tif")])
+@pytest.mark.parametrize("share", [0.5, 0.995])
+def test_a_cut_hyperstack_is_refused_too(tmp_path, store, name, share):
+    path = tmp_path / name
+    store(path, STACK.reshape(6, 2, HEIGHT, WIDTH), "TCYX")
+    cut(path, int(share * path.stat().st_size))
+    with pytest.raises(PupilError, match="channels"):
         open_video(path, fps=1)
 
 
@@ -186,6 +190,19 @@ def test_a_cut_stack_gives_its_first_frames_and_says_so(tmp_path, store, ending)
     video = open_video(path, fps=1)
     assert numbers_in(video) == list(range(6))
     assert video.notes[0].endswith(ending)
+
+
+def test_random_damage_to_the_tags_never_gives_a_traceback(tmp_path):
+    path, random = tmp_path / "a.tif", np.random.default_rng(0)
+    tifffile.imwrite(path, STACK[:5, :8, :8])
+    intact = np.fromfile(path, np.uint8)
+    for _ in range(150):
+        data = intact.copy()
+        data[random.integers(len(data), size=6)] = random.choice([0, 1, 3, 255], 6)
+        data.tofile(path)
+        with suppress(PupilError):
+            video = open_video(path, fps=1)
+            assert len(list(video.scan())) == len(video)
 
 
 def test_a_damaged_page_is_unreadable(tmp_path, capfd):

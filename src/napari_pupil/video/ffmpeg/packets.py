@@ -54,7 +54,6 @@ class Packets:
     trimmed: NDArray[np.bool_]  # hidden by an edit list, but needed for decoding
     flagged: NDArray[np.bool_]  # the container shows damage in or just before the packet
     indexed: int  # the number of packets in the file's own index (MP4 and AVI), else 0
-    indexed_bytes: int  # the size that the file must have to hold them (MP4), else 0
     first_frame: av.VideoFrame
     first_shown: list[int]  # the packets that gave the first few frames, in display order
 
@@ -126,7 +125,6 @@ def list_packets(path: Path) -> Packets:
             flagged[1:] |= np.diff(ordinal) > 1
             shift = np.fmax.accumulate(np.append(0, stated - dts))[1:]
             pts, dts = pts + shift, dts + shift
-        mov_index = stream.index_entries if format == "mov" else ()
         return Packets(
             path=path,
             format=format,
@@ -146,7 +144,6 @@ def list_packets(path: Path) -> Packets:
             trimmed=trimmed,
             flagged=flagged,
             indexed=indexed,
-            indexed_bytes=max((entry.pos + entry.size for entry in mov_index), default=0),
             first_frame=first,
             first_shown=shown,
         )

@@ -1,8 +1,9 @@
 """Detection of files that are cut short, and of how many frames they have lost.
 
-FFmpeg's index shows a cut in MP4 and MOV. It does not report one in MPG, MTS and WMV, or near
-the end of AVI and MKV, so for those the size that the file states is read here. An unnoticed
-cut would let a partly decoded last frame be measured.
+The number of lost frames comes from the index or duration that FFmpeg reports. The cut itself
+is found from the size that the file states, because FFmpeg does not report one in MPG, MTS and
+WMV, and misses some in AVI, MKV and fragmented MP4. An unnoticed cut would let a partly decoded
+last frame be measured.
 """
 
 import re
@@ -35,7 +36,7 @@ def is_cut(packets: Packets) -> bool:
         tail = file.read()
         match packets.format:
             case "mov":
-                return packets.indexed_bytes > size
+                return _ends_inside_box(file, size)
             case "avi":
                 return _ends_inside_riff(file, size)
             case "matroska":
@@ -85,6 +86,22 @@ def _seconds(clock: str) -> float:
     """Parse a duration such as ``01:02:03.5``. 0 if it has another form."""
     found = re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", clock)
     return int(found[1]) * 3600 + int(found[2]) * 60 + float(found[3]) if found else 0
+
+
+def _ends_inside_box(file: BinaryIO, size: int) -> bool:
+    """Tell whether an MP4 or MOV file ends inside a box of media data."""
+    offset = 0
+    while offset + 16 <= size:
+        file.seek(offset)
+        length, kind, long_length = struct.unpack(">I4sQ", file.read(16))
+        length = long_length if length == 1 else length
+        if length < 8:
+            break
+        offset += length
+        if offset > size:
+            # Cameras append data of their own, which may look like any other box.
+            return kind in (b"mdat", b"moof")
+    return False
 
 
 def _ends_inside_riff(file: BinaryIO, size: int) -> bool:

@@ -28,6 +28,7 @@ IMAGE_ERRORS = (
     LookupError,
     ArithmeticError,
     RuntimeError,
+    AssertionError,
     struct.error,
     Image.DecompressionBombError,
 )
@@ -95,6 +96,8 @@ def read_pixels(path: Path) -> NDArray:
 def tiff_pixels(path: Path, page: TiffPage, samples: NDArray | None = None) -> NDArray:
     """Decode a TIFF page as upright grey or RGB, or interpret `samples` by the page's tags."""
     check_size(path, page.imagelength, page.imagewidth)
+    if 0 in page.shaped or max(page.databytecounts) > page.parent.filehandle.size:
+        raise ValueError("the page's tags are damaged")
     if samples is None:
         samples = page.asarray(maxworkers=1)
     # Colours are stored either plane by plane (the first axis) or pixel by pixel (the last).
@@ -103,7 +106,7 @@ def tiff_pixels(path: Path, page: TiffPage, samples: NDArray | None = None) -> N
     is_jpeg = page.compression in (COMPRESSION.JPEG, COMPRESSION.OJPEG)  # decoded to RGB
     white = 2**page.bitspersample - 1
     if page.photometric == PHOTOMETRIC.RGB or (is_jpeg and page.samplesperpixel == 3):
-        pixels = pixels[..., :3]
+        pixels = pixels.take([0, 1, 2], axis=-1)
     elif page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None:
         pixels = (page.colormap.T >> 8).astype(np.uint8).take(pixels[..., 0], axis=0)
     elif page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE):

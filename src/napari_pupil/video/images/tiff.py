@@ -60,13 +60,15 @@ class TiffStack(ImageSequence):
         """Find each frame's offset. Return the stated number of frames, and whether it is cut."""
         first, only = tiff.pages.first, series[0] if len(series) == 1 else None
         count = _imagej_count(tiff)
-        if only is not None and only.kind != "generic":
+        if only is not None and only.kind not in ("generic", "uniform"):
             count = math.prod(_stack_axes(only).values())
-        check_frames(self.path, count)
+        check_frames(self.path, max(count, len(tiff.pages)))
+        is_cut = _chain_breaks_off(tiff)
         # ImageJ stores frames back to back and lists them afterwards. The list is absent if the
         # file is cut short or over 4 GB.
-        is_unlisted = tiff.is_imagej or (only is not None and only.is_truncated)
-        self._back_to_back = is_unlisted and first.is_final and count > len(tiff.pages)
+        is_unlisted = tiff.is_imagej and count > len(tiff.pages)
+        is_contiguous = count > 1 and only is not None and only.kind != "ome" and only.dataoffset
+        self._back_to_back = first.is_final and bool(is_unlisted or is_contiguous)
         self._offsets: Sequence[int]
         if self._back_to_back:
             end = tiff.filehandle.size - first.nbytes + 1
@@ -80,8 +82,7 @@ class TiffStack(ImageSequence):
             # The metadata says which page is which frame. 0 stands for a frame that is absent.
             self._offsets = [0 if page is None else page.offset for page in only]
             return count, False
-        check_frames(self.path, len(tiff.pages))
-        self._offsets, is_cut = _page_offsets(tiff)
+        self._offsets = _page_offsets(tiff)
         return count if is_cut else max(count, len(self._offsets)), is_cut
 
     def _decode(self, index: int) -> NDArray:
@@ -121,6 +122,11 @@ def _imagej_count(tiff: TiffFile) -> int:
 
 def _check_axes(path: Path, tiff: TiffFile, series: list[TiffPageSeries]) -> None:
     """Refuse a file whose pages are not one sequence of frames."""
+    if ".ome." in path.name.lower() and not tiff.is_ome:
+        raise PupilError(
+            f"{path.name}: the OME metadata that tells frames from channels is missing; "
+            "the file may have been cut short"
+        )
     stacks = [axes for axes in map(_stack_axes, series) if axes]
     if tiff.is_ome and len(stacks) > 1:
         raise PupilError(f"{path.name}: it holds {len(stacks)} stacks; save one of them by itself")
@@ -137,15 +143,18 @@ def _check_axes(path: Path, tiff: TiffFile, series: list[TiffPageSeries]) -> Non
             )
 
 
-def _page_offsets(tiff: TiffFile) -> tuple[list[int], bool]:
-    """List the pages that are not thumbnails, and tell whether the chain of pages breaks off."""
+def _page_offsets(tiff: TiffFile) -> list[int]:
+    """List the pages that are not thumbnails, up to any that is cut off."""
     offsets = []
     with suppress(*IMAGE_ERRORS):
         for page in tiff.pages:
             if not (isinstance(page, TiffPage) and page.is_reduced):
                 offsets.append(page.offset)
-        # A whole chain ends with an offset of zero.
-        tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
-        size = tiff.tiff.offsetsize
-        return offsets, tiff.filehandle.read(size) != bytes(size)
-    return offsets, True
+    return offsets
+
+
+def _chain_breaks_off(tiff: TiffFile) -> bool:
+    """Tell whether the chain of pages lacks the offset of zero that should end it."""
+    tiff.filehandle.seek(tiff.pages.next_page_offset or 0)
+    size = tiff.tiff.offsetsize
+    return tiff.filehandle.read(size) != bytes(size)
