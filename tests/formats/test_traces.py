@@ -135,7 +135,7 @@ def test_pupil_cores_eyes_and_methods_are_not_mixed_once_its_columns_are_renamed
     with pytest.raises(PupilError, match="eye_id is '1'"):
         read_diameters(saved(table))
     table["eye_id"] = table["eye_id"].map({0: "right", 1: "left"})
-    with pytest.raises(PupilError, match="several rows|two series"):
+    with pytest.raises(PupilError, match=r"several rows|two series"):
         read_diameters(saved(table))
     flat = table[table["method"] == "2d c++"]
     eyes, _ = read_diameters(saved(flat))

@@ -47,7 +47,8 @@ def test_this_videos_time_origin_is_added(eaf, rows):
     sound = 'MEDIA_URL="file:///case.wav" MIME_TYPE="audio/x-wav"'
     ours = f'{VIDEO} TIME_ORIGIN="3000"'
     assert rows(eaf(REACTION, media=[sound, ours]), video="") == [(4, 5)]
-    assert rows(path := eaf(REACTION, media=[first, ours])) == [(4, 5)]
+    path = eaf(REACTION, media=[first, ours])
+    assert rows(path) == [(4, 5)]
     for video in ("", "third.mp4"):
         with pytest.raises(ChooseObservationError):
             rows(path, video=video)
@@ -59,9 +60,10 @@ def test_this_videos_time_origin_is_added(eaf, rows):
         ('TIER_ID="how" PARENT_REF="pupil"', ("a1", "strong")),
         ('TIER_ID="how" PARENT_REF="pupil"', (1000, 2000, "strong")),
         ('TIER_ID="how" PARENT_REF="pupil"', (1200, 1500, "strong reaction")),
+        ('TIER_ID="how" PARENT_REF="pupil" ANNOTATOR="A"', (1000, 2000, "strong constriction")),
         ('TIER_ID="Strength"', (990, 2010, "strong")),
     ],
-    ids=["symbolic", "aligned", "included", "independent"],
+    ids=["symbolic", "aligned", "included", "signed", "independent"],
 )
 def test_a_tier_of_strengths_describes_the_reaction(eaf, rows, strength):
     found = rows(eaf(REACTION, strength), "direction", "strength")
@@ -91,7 +93,7 @@ def test_raters_who_rate_the_same_stretch_each_get_their_reaction(eaf, rows):
         ('TIER_ID="a" PARENT_REF="reactions" ANNOTATOR="A"', ("a1", "dilation")),
         ('TIER_ID="b" PARENT_REF="reactions" ANNOTATOR="B"', ("a1", "constriction")),
     )
-    assert rows(path, "rater", "direction")[1:] == [
+    assert rows(path, "rater", "direction") == [
         (1, 2, "A", "dilation"),
         (1, 2, "B", "constriction"),
     ]

@@ -140,6 +140,9 @@ def _tiers(document: ElementTree.Element) -> list[_Tier]:
                 tier,
             )
         waiting.append(tier)
+    for tier in waiting:
+        below = {child.annotator for child in waiting if child.parent == tier.name} - {""}
+        tier.annotator = tier.annotator or (below.pop() if len(below) == 1 else "")
     # An independent tier of strengths describes the others, so it comes after them.
     waiting.sort(key=lambda tier: tier.is_named(_ATTRIBUTE_WORDS | _REMARK_WORDS))
     tiers: dict[str | None, _Tier] = {}
@@ -211,7 +214,11 @@ def _fold_attributes(tiers: Sequence[_Tier], labels: Labels) -> list[_Annotation
             if owner is not None and annotation.value:
                 is_modifier = has_terms and not tier.is_named(_REMARK_WORDS)
                 (owner.modifiers if is_modifier else owner.notes).append(annotation.value)
-    return [annotation for annotation, owner in owners.items() if owner is annotation]
+    # A stretch that nobody signed, and that raters then rated, is no reaction of its own.
+    rated = {by_id[a.refers_to] for a, owner in owners.items() if a.refers_to and owner is a}
+    rated = {a for a in rated if not (a.tier.annotator or a.modifiers)}
+    rated = {a for a in rated if not a.value or labels.is_reaction(a.value)}
+    return [a for a, owner in owners.items() if owner is a and a not in rated]
 
 
 def _rival_tiers(annotations: Sequence[_Annotation], labels: Labels) -> set[_Tier]:

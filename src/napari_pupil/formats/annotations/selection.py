@@ -158,7 +158,7 @@ def select(
         others = list(dict.fromkeys(name for s in possible for name in s.parts))
         doubts = (m.doubt for e in events for m in e.media if timeline.find_part(m.name))
         cause = next(filter(None, doubts), "") or (
-            f"it is of {', '.join(others[:3])}, not of {timeline.name}, unless the video was renamed"
+            f"it is of {', '.join(others[:3])}, not of {timeline.name}, unless it was renamed"
         )
         raise ChooseObservationError(path, cause, names)
     if len(names) > 1:
