@@ -42,6 +42,7 @@ def eye0(tmp_path):
 def test_slow_motion_and_time_lapse_get_their_capture_times(tmp_path, name, capture_fps, slots):
     with open_video(write_android(tmp_path, capture_fps, slots, name)) as video:
         assert video.times == pytest.approx(np.array(slots) / capture_fps)
+        assert video.playback_times == pytest.approx(np.array(slots) / FPS)
         assert numbers_in(video) == EVEN
         assert f"capture rate of {capture_fps:g} fps" in video.notes[0]
 

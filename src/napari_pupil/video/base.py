@@ -62,6 +62,11 @@ class Video(ABC):
         """One video for each of the recording's files."""
         return (self,)
 
+    @property
+    def playback_times(self) -> NDArray[np.float64]:
+        """When a media player shows each frame. In slow motion this differs from `times`."""
+        return self.times
+
     def __len__(self) -> int:
         return len(self.times)
 

@@ -10,6 +10,7 @@ import av
 import numpy as np
 from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
+from numpy.typing import NDArray
 
 from napari_pupil.video.base import Picture, Shape, Video, cut_short_note, with_aspect_ratio
 from napari_pupil.video.bit_depth import SAMPLED_FRAMES
@@ -69,6 +70,10 @@ class FFmpegVideo(Video):
         self._cursor: Generator[av.VideoFrame | None, None, None] | None = None
         self._cursor_index = 0
         self._lock = threading.Lock()
+
+    @property
+    def playback_times(self) -> NDArray[np.float64]:
+        return self._timeline.times.copy()
 
     def _file_notes(self, cut: bool) -> Iterator[str]:
         if cut or self.lost_frames:
