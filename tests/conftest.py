@@ -13,6 +13,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_data_folder(tmp_path_factory):
+    """Fixtures that outlive one test keep out of the user's data folder too."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NAPARI_PUPIL_DATA", str(tmp_path_factory.mktemp("session-data")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_data_folder(tmp_path_factory, monkeypatch):
     """No test reads or writes the user's preferences and analyses."""
@@ -49,7 +57,7 @@ def video(analysed_once, tmp_path):
 def analysed(analysed_once, video):
     """The drawn clip, with its finished analysis beside it."""
     shutil.copy(f"{analysed_once}.pupil", video.parent)
-    open_analysis(video).close()  # Points it at this copy of the video.
+    open_analysis(video).link_video([video])
     return video
 
 

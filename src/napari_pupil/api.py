@@ -1,26 +1,143 @@
-"""The functions of the Python API that go beyond one analysis."""
+"""The functions of the Python API that analyse a recording and tabulate a study."""
 
-from collections.abc import Sequence
-from functools import wraps
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.opening import AnyPath
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
-from napari_pupil.pipeline import run
+from napari_pupil.pipeline.analyze import run_analysis
+from napari_pupil.pipeline.options import AnalysisOptions, Boxes
+from napari_pupil.reflex import Stimulus
 from napari_pupil.study.cache import read_recording_summary
-from napari_pupil.study.discovery import find_cohort
+from napari_pupil.study.discovery import find_cohort, require_current_sheet
 
 
-@wraps(run.analyze)
-def analyze(path: AnyPath | Sequence[AnyPath], **options: Any) -> Analysis:
-    result = run.analyze(path, **options)
+def analyze(
+    path: AnyPath | Sequence[AnyPath],
+    *,
+    store: AnyPath | None = None,
+    paired: bool = False,
+    preset: str | None = None,
+    model: AnyPath | None = None,
+    fps: float | None = None,
+    numbered: bool | None = None,
+    aspect_ratio: float | str | None = None,
+    region: Boxes | None = None,
+    eyes: Literal[1, 2, "auto"] | None = None,
+    eye: Literal["right", "left", "unknown"] | None = None,
+    mirrored: bool | None = None,
+    limbus_mm: float | None = None,
+    assumed_limbus_mm: float | None = None,
+    mm_per_px: float | None = None,
+    stimuli: AnyPath | Sequence[Stimulus] | None = None,
+    protocol: str | None = None,
+    detector: str | None = None,
+    sensitivity: float | None = None,
+    configuration: str | None = None,
+    cutoff_hz: float | None = None,
+    delta: float | None = None,
+    signal: Literal["pupil", "difference"] | None = None,
+    settings: AnyPath | None = None,
+    blackout: Boxes | None = None,
+    study: Mapping[str, str] | None = None,
+    progress: Callable[[int, int], None] | None = None,
+    threads: int | None = None,
+    **detector_settings: Any,
+) -> Analysis:
+    """Make or resume the analysis of a recording, as the `analyze` command does.
+
+    An option that is left out stays as it is stored. If any is refused, none is stored.
+
+    Parameters
+    ----------
+    path
+        A video, a TIFF stack, a folder of frames or a `.pupil` file; or a list of the videos
+        that make up one recording.
+    store
+        The folder that holds analyses, if they are not kept beside their videos.
+    paired
+        The two videos are the right and the left eye, and not one after another.
+    preset
+        The kind of video: "surgery", "infrared", or "auto" to detect it.
+    model
+        "default", "ellipse-rcnn", or the path of a model file.
+    fps
+        The rate at which the frames were taken, in place of the file's own times.
+    numbered
+        In a folder of frames, the last number in each name is its frame number.
+    aspect_ratio
+        The picture's true width over its height, such as ``4 / 3`` or "4:3".
+    region
+        Where to look, as (x, y, width, height) in pixels; or a list with a box for each eye.
+    eyes
+        How many eyes the video shows.
+    eye
+        Which eye a single one is.
+    mirrored
+        The patient's right eye is on the picture's right.
+    limbus_mm
+        The measured white-to-white diameter, which gives sizes in millimetres.
+    assumed_limbus_mm
+        Used only if no scale was measured. Every output then says that it is assumed.
+    mm_per_px
+        The camera's known scale.
+    stimuli
+        The path of a table of the lights, with `start_s`, `end_s` and `eye`.
+    protocol
+        Lights at even intervals, such as "first=2,on=3,off=1,count=8,eye=right-left".
+    detector
+        "steps", "extrema", or a registered detector. An option of one detector also chooses it.
+    sensitivity
+        For "steps", and for constrictions in infrared: 0.25 to 4. Higher finds more.
+    configuration
+        For "extrema": "I", "II" or "III" of Sokolova et al.
+    cutoff_hz, delta, signal
+        For "extrema": the low-pass cut-off, the least change, and which curve is searched.
+    settings
+        A JSON file of detector settings, as `tune` writes it.
+    blackout
+        One box or several that are black in every exported picture from now on.
+    study
+        Columns to carry into every table, such as ``{"study_id": "S1"}``.
+    progress
+        Called with the number of frames done and the number to do.
+    threads
+        How many cores to use. By default, up to four.
+    **detector_settings
+        The grades `medium_from` and `strong_from`, and the settings of a registered detector.
+
+    Returns
+    -------
+    Analysis
+
+    Raises
+    ------
+    PupilError
+        If the video cannot be read, an option is not valid, or the kind of video is unclear.
+    """
+    options = AnalysisOptions.parse(
+        **{"preset": preset, "model": model, "region": region, "blackout": blackout},
+        **{"fps": fps, "numbered": numbered, "aspect_ratio": aspect_ratio, "study": study},
+        **{
+            "eyes": eyes,
+            "eye": eye,
+            "mirrored": mirrored,
+            "stimuli": stimuli,
+            "protocol": protocol,
+        },
+        **{"limbus_mm": limbus_mm, "assumed_limbus_mm": assumed_limbus_mm, "mm_per_px": mm_per_px},
+        **{"detector": detector, "sensitivity": sensitivity, "configuration": configuration},
+        **{"cutoff_hz": cutoff_hz, "delta": delta, "signal": signal, "settings": settings},
+        **detector_settings,
+    )
+    analysis = run_analysis(path, options, store, paired, progress, threads)
     # Summed up now, so that a study made by a script opens as quickly as any other.
-    read_recording_summary(result.path, EndpointOptions(), result)
-    return result
+    read_recording_summary(analysis, EndpointOptions())
+    return analysis
 
 
 def cohort_table(
@@ -30,6 +147,25 @@ def cohort_table(
     threshold_mm: float = 6.0,
     store: AnyPath | None = None,
 ) -> pd.DataFrame:
-    """A row for each recording under a folder, as in `cohort.csv`."""
-    counting = EndpointOptions(reactions_by, float(threshold_mm))
-    return find_cohort([Path(folder)], counting, None if store is None else Path(store)).table()
+    """Tabulate the endpoints of every recording under a folder, as ``cohort.csv`` has them.
+
+    Parameters
+    ----------
+    folder
+        A folder of videos, of analyses, or of results. No analysis is changed.
+    reactions_by
+        Whose reactions count: "detector", "consensus", or a rater's name.
+    threshold_mm
+        The pupil size under which the time is added up.
+    store
+        The folder that holds the analyses, if they are not beside their videos.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each recording, including those that failed or are not analysed.
+    """
+    options = EndpointOptions(reactions_by, float(threshold_mm))
+    cohort = find_cohort([Path(folder)], options, None if store is None else Path(store))
+    require_current_sheet(cohort)
+    return cohort.table()

@@ -81,14 +81,14 @@ def test_the_worst_stretch_is_reviewed_first_and_leaves_the_list_once_checked(an
     table.loc[50:52, "confidence"] = 0.6
     table.loc[130, "pupil_limbus_ratio"] -= 0.2
     table.loc[230, "pupil_inside_limbus"] = False
-    assert [(d.start_frame, d.reason) for d in find_doubts(table)] == [
+    assert [(d.start_frame, d.reason) for d in find_doubts(table, 0.72)] == [
         (130, "the size jumps"),
         (230, "the pupil crosses the limbus"),
         (50, "low confidence"),
         (270, "no eye was found"),
     ]
     table.loc[130, "checked"] = True
-    assert find_doubts(table)[0].start_frame == 230
+    assert find_doubts(table, 0.72)[0].start_frame == 230
 
 
 def test_verdicts_survive_detecting_again_and_a_deleted_acceptance_stays_deleted(analysis):
@@ -120,7 +120,7 @@ def test_a_blind_mark_takes_nothing_from_the_model_and_records_if_that_changes(a
 def test_detectors_obey_windows_and_exclusions(analysis, kind, left):
     annotations.annotate(analysis, 25, 140, "A", kind=kind)
     assert analysis.reactions["direction"].tolist() == [left]
-    analysis.history.undo()
+    analysis.undo()
     assert len(analysis.reactions) == 2
 
 
@@ -168,10 +168,10 @@ def test_random_edits_undos_and_reopenings_match_a_simple_model(analysis, seed):
         if pupils is not None:
             states, at = [*states[: at + 1], (pupils, notes)], at + 1
         elif action == "undo":
-            assert (analysis.history.undo() is not None) == (at > 0)
+            assert (analysis.undo() is not None) == (at > 0)
             at = max(at - 1, 0)
         elif action == "redo":
-            assert (analysis.history.redo() is not None) == (at < len(states) - 1)
+            assert (analysis.redo() is not None) == (at < len(states) - 1)
             at = min(at + 1, len(states) - 1)
         elif action == "reopen":
             analysis, states, at = open_analysis(analysis.path), [states[at]], 0

@@ -6,44 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import annotations
-from napari_pupil.exams.endpoints import EndpointOptions, Operation
-from napari_pupil.geometry import Disc, Ellipse, Eye
-from napari_pupil.storage.measures import Chunk
-from napari_pupil.storage.recording import Recording, VideoFile
-from napari_pupil.storage.settings import Run, Scale, Settings
-from napari_pupil.storage.store import Store
+from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.study.cache import read_recording_summary
 from napari_pupil.study.discovery import find_cohort
-
-TIMES = np.arange(1000) / 10
-# 8 mm; from 30 s to 31 s down to 5 mm; from 60 s to 61 s up to 7 mm.
-SIZES = np.interp(TIMES, [30, 31, 60, 61], [8, 5, 5, 7])
-
-
-def operation(path, sizes=SIZES, scale="limbus"):
-    """A limbus of 12 mm, under a microscope that zooms in all the time."""
-    file = VideoFile("op.mp4", "/op.mp4", path.name, 480, 640, 0, TIMES.tobytes())
-    settings = Settings(scale=scale and Scale(source=scale, mm=12))
-    analysis = Analysis(Store(path), Recording((file,)), settings)
-    run = Run(
-        model="default", model_sha256="0", regions=(None,), chunk_frames=1000, software_version=""
-    )
-    analysis.start_run(run)
-    eyes = [
-        Eye(*(Disc.from_ellipse(Ellipse(320, 240, mm * px, mm * px, 0)) for mm in (size, 12)), 1)
-        if size > 0
-        else Eye()
-        for size, px in zip(sizes, np.linspace(20, 30, 1000), strict=True)
-    ]
-    analysis.store.add_chunks(run, [Chunk.pack(0, 0, eyes, [False] * 1000)])
-    analysis.refresh()
-    return analysis
+from tests.operations import SIZES, TIMES, operation
 
 
 def endpoints(analysis, whose="detector"):
-    return Operation(analysis, EndpointOptions(whose)).whole()
+    return analysis.exam.endpoints(EndpointOptions(whose))[0]
 
 
 def test_each_endpoint_is_the_drawn_one_despite_zoom_and_bad_frames(tmp_path):
@@ -85,7 +56,7 @@ def test_only_the_window_less_its_exclusions_counts_also_for_a_phase(tmp_path):
     assert [
         row[n] for n in ("included_s", "start_mm", "largest_drop_mm", "reactions")
     ] == pytest.approx([45, 5, 0, 1], abs=0.01)
-    phases = pd.DataFrame(Operation(analysis, EndpointOptions()).phases()).set_index("phase")
+    phases = analysis.exam.endpoints(EndpointOptions())[1]["phases"].set_index("phase")
     assert phases["time_under_threshold_s"].tolist() == pytest.approx(
         [10, 5.5, np.nan], abs=0.2, nan_ok=True
     )
@@ -104,12 +75,12 @@ def test_too_little_data_leaves_an_endpoint_empty_with_the_reason(tmp_path):
 
 def test_millimetres_need_a_limbus_and_an_assumed_one_is_called_so(tmp_path):
     without = read_recording_summary(
-        operation(tmp_path / "a.pupil", scale=None).path, EndpointOptions()
+        operation(tmp_path / "a.pupil", scale=None), EndpointOptions()
     ).row
     assert np.isnan(without["smallest_mm"])
     assert without["reason"] == "mm: no limbus diameter is given"
     assumed = read_recording_summary(
-        operation(tmp_path / "b.pupil", scale="assumed limbus").path, EndpointOptions()
+        operation(tmp_path / "b.pupil", scale="assumed limbus"), EndpointOptions()
     ).row
     assert assumed["calibration"] == "assumed limbus 12 mm"
     assert np.isnan(assumed["limbus_mm"])

@@ -51,17 +51,17 @@ def test_the_limbus_gives_millimetres(swinging):
 
 def test_a_correction_is_of_one_eye_and_undone_with_it(swinging):
     before = swinging.measurements
-    corrections.set_ellipses(swinging, 5, {"pupil": Ellipse(300, 80, 40, 38, 0)}, "A", which=1)
+    corrections.set_ellipses(swinging, 5, {"pupil": Ellipse(300, 80, 40, 38, 0)}, "A", eye_index=1)
     labels = swinging.labels(6)
     labels[labels == 2] = 1
     corrections.paint(swinging, 6, labels, "A")
     stored = open_analysis(swinging.path).measurements.set_index(["frame", "eye"])
     assert stored.query("status == 'corrected'").index.tolist() == [(5, "left"), (6, "right")]
     assert stored.loc[(5, "left"), "pupil_diameter_px"] == 40
-    with pytest.raises(PupilError, match="corrections as a recording of two eyes"):
+    with pytest.raises(PupilError, match="corrections for two eyes"):
         analyze(swinging.path, eyes=1)
-    swinging.history.undo()
-    swinging.history.undo()
+    swinging.undo()
+    swinging.undo()
     pd.testing.assert_frame_equal(swinging.measurements, before)
 
 
@@ -78,7 +78,7 @@ def test_imported_onsets_keep_their_exact_times_until_a_hand_moves_them(swinging
 def test_the_commands_on_its_tables_agree_with_analyze(run, swinging):
     status, printed, _ = run("analyze", swinging.path, "--mm-per-px", 0.2)
     assert status == 0
-    assert "infrared video of two eyes (told from the pictures)" in printed
+    assert "infrared video of two eyes (detected automatically)" in printed
     folder = Path("pupil_results/swing")
     assert json.loads((folder / "summary.json").read_text())["rapd"]["weaker_eye"] == "left"
     run("detect", folder / "measurements.csv", "--out", "reactions.csv")

@@ -100,7 +100,7 @@ def run_sql(path, statement):
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
-        (lambda path: run_sql(path, "PRAGMA user_version = 3"), "newer napari-pupil"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 99"), "newer napari-pupil"),
         (lambda path: path.write_bytes(path.read_bytes()[:70_000]), "damaged"),
         (lambda path: path.write_bytes(b"some text" * 100), "not a napari-pupil analysis"),
         (lambda path: run_sql(path, "PRAGMA application_id = 7"), "not a napari-pupil analysis"),
@@ -122,16 +122,16 @@ def test_a_damaged_or_newer_file_is_refused_untouched(annotated, analysed, harm,
 def test_two_viewers_see_each_others_work_and_never_overwrite_it(analysis, analysed):
     other = open_analysis(analysed)
     corrections.mark_no_eye(analysis, 5, 5, "A")
-    with pytest.raises(ConflictError, match="another window"):
+    with pytest.raises(ConflictError, match="another window changed"):
         corrections.set_ellipses(other, 5, {"pupil": Ellipse(160, 120, 50, 40, 0)}, "B")
     assert other.edits.corrections[5, 0].rater == "A"
     annotations.annotate(analysis, 1, 2, "A")
     corrections.revert(other, 5, 5)
     assert [interval.rater for interval in other.edits.marked()] == ["A"]
     corrections.mark_checked(other, 5, 5, "B")
-    analysis.history.undo()
+    analysis.undo()
     with pytest.raises(ConflictError):
-        analysis.history.undo()
+        analysis.undo()
     assert open_analysis(analysed).edits.corrections[5, 0].rater == "B"
 
 
@@ -220,7 +220,7 @@ def test_format_1_is_left_alone_by_reading_and_is_whole_after_its_first_change(t
     annotations.set_reviewed(open_analysis(path), "B")
     after = open_analysis(path)
     with closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (2,)
+        assert database.execute("PRAGMA user_version").fetchone() == (3,)
     assert after.measurements.equals(before.measurements)
     assert (after.settings, after.edits.intervals) == (before.settings, before.edits.intervals)
 

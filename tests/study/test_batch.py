@@ -122,7 +122,7 @@ class Fatal:
 
 def test_a_video_that_crashes_its_process_fails_alone(analysed, tmp_path):
     entries = [
-        Entry((tmp_path / "fatal.mp4",), Path("fatal"), choices={"x": Fatal()}),
+        Entry((tmp_path / "fatal.mp4",), Path("fatal"), sheet_row=Fatal()),
         Entry((analysed,), Path("fine")),
     ]
     outcomes = {

@@ -12,7 +12,7 @@ from napari_pupil.analysis.edits import annotations
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.study_sheet import read_study_sheet
 from napari_pupil.study.discovery import find_cohort
-from napari_pupil.study.entries import by_study_id, find_entries
+from napari_pupil.study.entries import find_entries
 from napari_pupil.study.sheet_draft import suggest_groups
 from napari_pupil.video.writer import write_video
 
@@ -69,11 +69,6 @@ def test_files_are_found_as_windows_users_type_them(videos, tmp_path):
         (videos / "2025/a.mp4", videos / "b.mp4"),
         (videos / "a.mp4",),
     ]
-
-
-def test_a_study_id_stays_one_name_in_one_folder():
-    ids = ["../up", "S1", "s1", "S1_2", "NUL"]
-    assert [str(folder) for folder in by_study_id(ids)] == ["_up", "S1", "s1_2", "S1_2_2", "_NUL"]
 
 
 def test_groups_are_suggested_only_with_a_reason(tmp_path):

@@ -1,19 +1,23 @@
-"""Get the analysis of a recording, or open a `.pupil` file."""
+"""Open the analysis of a recording, or a `.pupil` file."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from napari_pupil.analysis.analysis import Analysis
+from napari_pupil.analysis.joining import agreed_value, carry_over
+from napari_pupil.analysis.video_link import VideoLink
 from napari_pupil.errors import PupilError
-from napari_pupil.storage.human_edits import Edit
-from napari_pupil.storage.location import describe_video, is_analysis, locate_analysis
+from napari_pupil.storage.backups import Backup, list_backups
+from napari_pupil.storage.copies import Copies
+from napari_pupil.storage.database import UnusableFileError
+from napari_pupil.storage.location import Location, describe_video, is_analysis
 from napari_pupil.storage.recording import fingerprint_of
-from napari_pupil.storage.records import Change, Record, new_id
-from napari_pupil.storage.settings import Settings, VideoOptions
-from napari_pupil.storage.store import Store
-from napari_pupil.video import fingerprint, open_video
+from napari_pupil.storage.settings import READER_VERSION, Settings, VideoOptions
+from napari_pupil.storage.store import Contents
+from napari_pupil.video import fingerprint
 
 AnyPath = str | os.PathLike[str]
 
@@ -27,86 +31,116 @@ def open_analysis(
     aspect_ratio: float | None = None,
     paired: bool = False,
 ) -> Analysis:
-    """Open a `.pupil` file, or the analysis of a recording, which is empty if it has none yet.
+    """Open the analysis of a recording, which is empty if there is none yet.
 
     Parameters
     ----------
     path
-        A `.pupil` file, a video, a TIFF stack or a folder of frames; or a recording's files.
+        A video, a TIFF stack, a folder of frames or a `.pupil` file; or a list of the videos
+        that make up one recording.
     store
-        The folder that holds analyses, if they are not beside their videos.
-    fps, numbered, aspect_ratio, paired
-        As for `open_video`. An option that is not given stays as it is stored.
+        The folder that holds analyses, if they are not kept beside their videos.
+    fps, numbered, aspect_ratio
+        As for `open_video`. One that differs from the stored option changes the analysis.
+    paired
+        The two videos are the right and the left eye, and not one after another.
+
+    Returns
+    -------
+    Analysis
+
+    Raises
+    ------
+    PupilError
+        If the video cannot be read, or the `.pupil` file is damaged or from a newer version.
     """
-    # `resolve` would leave a link's folder.
-    given_paths = [path] if isinstance(path, str | os.PathLike) else path
-    paths = [Path(os.path.abspath(each)) for each in given_paths]
     options = {"fps": fps, "numbered": numbered, "aspect_ratio": aspect_ratio}
     given = {name: value for name, value in options.items() if value is not None}
-    if len(paths) == 1 and is_analysis(paths[0]):
-        analysis = _open_file(Store(paths[0]))
-    else:
-        contents = [fingerprint(each) for each in paths]
-        if len(set(contents)) < len(contents):
-            raise PupilError(f"{paths[0].name}: the same video is named twice in one recording")
-        kept = find_analysis(paths, contents, store)
-        if not kept.exists():
-            reading = VideoOptions(paired=paired).model_copy(update=given)
-            video = open_video(paths, **reading.model_dump())
-            recording = describe_video(video, contents, kept.path)
-            analysis = Analysis(kept, recording, Settings(reading=reading), video)
-            if recording.parts is not None:
-                _take_over_work(
-                    analysis,
-                    [find_analysis([p], [c], store) for p, c in zip(paths, contents, strict=True)],
-                )
-            return analysis
-        analysis = _open_file(kept)
-        if (analysis.recording.fingerprint, analysis.recording.paired) != (
-            fingerprint_of(contents),
-            paired,
-        ):
-            raise PupilError(
-                f"{kept.path}: this is the analysis of a different video than {paths[0].name} is "
-                "now, and was left as it is; move or rename it to start a new one"
-            )
-        analysis.link_video(paths, contents)
-    analysis.set_reading(**given)
+    analysis = open_unchanged(path, store, paired, given)
+    if given:
+        analysis.set_reading(**given)
     return analysis
 
 
-def find_analysis(paths: Sequence[Path], contents: Sequence[str], store: AnyPath | None) -> Store:
-    """Where a recording's analysis is, or will be. Of three files it is `first.mp4+2.pupil`."""
-    named = paths[0] if len(paths) == 1 else paths[0].with_name(f"{paths[0].name}+{len(paths) - 1}")
-    folder = None if store is None else Path(store).absolute()
-    return Store(locate_analysis(named, fingerprint_of(contents), folder))
+def open_unchanged(
+    path: AnyPath | Sequence[AnyPath],
+    store: AnyPath | None,
+    paired: bool,
+    video_options: Mapping[str, Any],
+) -> Analysis:
+    """Open an analysis as it is stored. `video_options` are used only if there is none yet."""
+    paths = [_absolute(each) for each in ([path] if isinstance(path, str | os.PathLike) else path)]
+    folder = None if store is None else _absolute(store)
+    if not paths:
+        raise PupilError("name a video or a .pupil file")
+    if len(paths) == 1 and is_analysis(paths[0]):
+        return open_copies(find_copies(paths[0], folder))
+    fingerprints = [fingerprint(each) for each in paths]
+    if len(set(fingerprints)) < len(fingerprints):
+        raise PupilError(f"{paths[0].name}: the same video is named twice in one recording")
+    with _offering_backup():
+        copies = Copies(Location.of_video(paths, fingerprint_of(fingerprints), folder))
+        if not copies.existing:
+            return _start_new(copies, paths, fingerprints, {**video_options, "paired": paired})
+    analysis = open_copies(copies, paths)
+    if analysis.recording.paired != paired:
+        way = "a pair of eyes" if analysis.recording.paired else "one after another"
+        raise PupilError(
+            f"{analysis.path}: it has these videos as {way}, and was left as it is; move or "
+            "rename it to start a new one"
+        )
+    return analysis
 
 
-def _open_file(store: Store) -> Analysis:
-    store.verify()
-    return Analysis(store, *store.header())
+def find_copies(file: Path, store: Path | None) -> Copies:
+    """Find all the copies of the analysis that a `.pupil` file belongs to."""
+    with _offering_backup():
+        return Copies(Location.of_file(_absolute(file), store and _absolute(store)))
 
 
-def _take_over_work(joined: Analysis, singles: Sequence[Store]) -> None:
-    """Copy in what people did on each file before the files were joined."""
-    records: list[Record] = []
-    start = 0
-    for store, file in zip(singles, joined.recording.files, strict=True):
-        single = _open_file(store) if store.exists() else None
-        if single and (single.recording.fingerprint, len(single)) == (
-            file.fingerprint,
-            len(file.times),
-        ):
-            records += [
-                replace(c, frame=c.frame + start) for c in single.edits.corrections.values()
-            ]
-            records += [
-                replace(
-                    i, id=new_id(), start_frame=i.start_frame + start, end_frame=i.end_frame + start
-                )
-                for i in single.edits.marked()
-                # One file's window would exclude all the others.
-                if i.kind != "window"
-            ]
-        start += len(file.times)
-    joined.history.do(Edit("work on the single files", None, [Change(None, r) for r in records]))
+def open_copies(copies: Copies, videos: Sequence[Path] = ()) -> Analysis:
+    """Open an existing analysis, refusing a damaged file before anything is written to it."""
+    with _offering_backup():
+        for copy in copies.existing:
+            copy.verify()
+        return Analysis(copies, VideoLink(videos))
+
+
+def backups_of_file(file: Path) -> list[Backup]:
+    """List the backups for a `.pupil` file that is damaged or gone, with the newest first."""
+    backups = list_backups(origin=_absolute(file))
+    with suppress(PupilError):  # The folder may have been moved since, with its video.
+        return list_backups(fingerprint(file.with_suffix("")))
+    return backups
+
+
+@contextmanager
+def _offering_backup() -> Iterator[None]:
+    try:
+        yield
+    except UnusableFileError as error:
+        if not backups_of_file(error.path):
+            raise
+        hint = "The human work in it has a backup: open it in the viewer, or run `restore` on it"
+        raise UnusableFileError(error.path, f"{error.cause}. {hint}") from error
+
+
+def _absolute(path: AnyPath) -> Path:
+    return Path(os.path.abspath(path))  # `resolve` would leave a link's folder.
+
+
+def _start_new(
+    copies: Copies, paths: Sequence[Path], fingerprints: Sequence[str], given: Mapping[str, Any]
+) -> Analysis:
+    singles: list[Contents | None] = []
+    for path, content in zip(paths, fingerprints, strict=True) if len(paths) > 1 else ():
+        own = Location.of_video([path], content, copies.location.store)
+        singles.append(Copies(own).read() if own.copies() else None)
+    options = agreed_value([s.settings.reading for s in singles if s], VideoOptions())
+    options, link = options.model_copy(update=given), VideoLink(paths)
+    recording = describe_video(link.open(options), fingerprints, copies.store.path)
+    settings = Settings.model_validate(
+        {"reading": options, "reader_version": READER_VERSION, "pair_clock": recording.clock}
+    )
+    new = Contents(recording, settings, [], {}, 0)
+    return Analysis(copies, link, carry_over(new, singles) if singles else new)

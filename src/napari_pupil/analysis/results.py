@@ -1,160 +1,216 @@
-"""What an analysis says: each frame's eyes, and the tables that follow from them."""
+"""The part of an analysis that is only read: each frame's discs, and the tables."""
 
-from functools import cached_property
+from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
-from napari_pupil.exams import tables
-from napari_pupil.exams.pupillometry import Pupillometry
-from napari_pupil.exams.track import Track
+from napari_pupil.exams import Exam
+from napari_pupil.exams.consensus import Event
+from napari_pupil.exams.endpoints import DETECTOR
+from napari_pupil.exams.track import Sources, Track
 from napari_pupil.geometry import PUPIL_LABEL, Eye
+from napari_pupil.presets import PRESETS, Preset, get_preset
 from napari_pupil.storage.database import parsing
 from napari_pupil.storage.human_edits import HumanEdits
 from napari_pupil.storage.predictions import Predictions
 from napari_pupil.storage.recording import Recording
 from napari_pupil.storage.settings import Regions, Settings
-from napari_pupil.storage.store import Store
 
 
-class Results:
-    """The reading half of `Analysis`. A correction lies over its prediction, and wins."""
+class Results(ABC):
+    """What an analysis says. A correction lies over its prediction, and wins."""
 
-    store: Store
     recording: Recording
     settings: Settings
     predictions: Predictions
     edits: HumanEdits
+    _exam: Exam | None = None
+    _tracks: list[Track] | None = None
 
     def __len__(self) -> int:
         return len(self.times)
 
     @property
+    @abstractmethod
     def path(self) -> Path:
-        return self.store.path
+        """The `.pupil` file. It is created at the first change."""
 
     @property
     def name(self) -> str:
+        """The name of the video, or of the first one if there are several."""
         return self.recording.files[0].name
 
     @property
     def times(self) -> NDArray[np.float64]:
+        """The time of each frame, in seconds."""
         return self.recording.times
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The height and width of a frame, in pixels."""
         return self.recording.shape
 
     @property
-    def infrared(self) -> bool:
-        run = self.settings.run
-        return (run.preset if run else self.settings.preset) == "infrared" or len(self.regions) > 1
+    def preset(self) -> Preset:
+        """The kind of video: as it was analysed, else as it is set, else the first that fits."""
+        if name := (self.settings.run or self.settings).preset:
+            return get_preset(name)
+        return next(p for p in PRESETS.values() if p.exam.max_eyes >= len(self.regions))
 
     @property
     def regions(self) -> Regions:
-        """Where each eye is, from the picture's left."""
+        """Where each eye is, starting from the picture's left. None is the whole frame."""
         return (self.settings.run or self.settings).regions
 
     @property
     def eye_names(self) -> tuple[str, ...]:
+        """Each eye's side, starting from the picture's left: "right", "left" or "unknown"."""
         return self.settings.eye_names(len(self.regions))
 
     def eye_at(self, x: float) -> int:
-        """The eye on whose side of the picture a column lies."""
-        return int(x > divide(self.regions))
+        """Return the index of the eye on whose side of the picture the column `x` lies."""
+        return int(x > dividing_column(self.regions))
 
     # What is in a frame
 
-    def eye(self, frame: int, eye: int = 0) -> Eye:
-        """The correction if there is one, else the prediction."""
-        correction = self.edits.corrections.get((frame, eye))
+    def eye(self, frame: int, eye_index: int = 0) -> Eye:
+        """Return one eye's discs: the correction if there is one, else the prediction."""
+        correction = self.edits.corrections.get((frame, eye_index))
+        if correction is None:
+            return self.predictions.eye(frame, eye_index)
         with parsing(self.path):
-            return (
-                correction.discs(self.shape[1]) if correction else self.predictions.eye(frame, eye)
-            )
+            return correction.discs(self.shape[1])
 
-    def painted(self, frame: int, eye: int = 0) -> NDArray[np.uint8] | None:
-        correction = self.edits.corrections.get((frame, eye))
+    def painted(self, frame: int, eye_index: int = 0) -> NDArray[np.uint8] | None:
+        """Return the mask that someone painted for one eye, if there is one."""
+        correction = self.edits.corrections.get((frame, eye_index))
         with parsing(self.path):
             return correction.painted(self.shape) if correction else None
 
-    def own_labels(self, frame: int, eye: int) -> NDArray[np.uint8]:
-        painted = self.painted(frame, eye)
-        return self.eye(frame, eye).labels(self.shape) if painted is None else painted
+    def own_labels(self, frame: int, eye_index: int) -> NDArray[np.uint8]:
+        """Return one eye's masks as a label image: 0 other, 1 iris and 2 pupil."""
+        painted = self.painted(frame, eye_index)
+        return self.eye(frame, eye_index).labels(self.shape) if painted is None else painted
 
     def labels(self, frame: int) -> NDArray[np.uint8]:
-        """0 other, 1 iris, 2 pupil; 3 and 4 for the eye on the picture's right."""
+        """Return a frame's masks as a new label image.
+
+        Parameters
+        ----------
+        frame
+            The frame's number, from 0.
+
+        Returns
+        -------
+        numpy.ndarray
+            0 other, 1 iris and 2 pupil; 3 and 4 for a second eye, on the picture's right.
+        """
         labels = self.own_labels(frame, 0)
         if len(self.regions) > 1:
             second = self.own_labels(frame, 1)
             labels[second > 0] = second[second > 0] + PUPIL_LABEL
         return labels
 
-    # Derived on demand
+    # Derived on first use
 
-    @cached_property
+    @property
+    def exam(self) -> Exam:
+        """The preset's exam, which gives the tables, endpoints and plots."""
+        if self._exam is None:
+            sources = Sources(self.recording, self.settings, self.predictions, self.edits)
+            with parsing(self.path):
+                self._exam = self.preset.exam(sources, self._tracks)
+            self._tracks = self._exam.tracks
+        return self._exam
+
+    def _discard_results(self, keep_tracks: bool = False) -> None:
+        self._exam, self._tracks = None, self._tracks if keep_tracks else None
+
+    @property
     def tracks(self) -> list[Track]:
-        parts = self.infrared, self.recording, self.settings, self.predictions, self.edits
-        tracks = [Track(eye, name, *parts) for eye, name in enumerate(self.eye_names)]
-        with parsing(self.path):
-            _ = [track.frame_table for track in tracks]
-        return tracks
-
-    def mm_per_px(self, eye: int) -> NDArray | float | None:
-        """In surgery a limbus gives each frame its own scale, which cancels zoom."""
-        scale = self.settings.scale
-        if scale is None or not scale.by_limbus:
-            return None if scale is None else scale.mm
-        if not self.infrared:
-            return scale.mm / self.tracks[eye].frame_table["limbus_diameter_px"].to_numpy()
-        # One camera has one scale: two would turn the limbus's error into unequal pupils.
-        tracks = self.tracks[eye : eye + 1] if self.recording.paired else self.tracks
-        limbus = pd.Series([track.limbus_px for track in tracks]).mean()
-        return None if np.isnan(limbus) else float(scale.mm / limbus)
-
-    @cached_property
-    def pupillometry(self) -> Pupillometry:
-        return Pupillometry(self.tracks, [self.mm_per_px(track.eye) for track in self.tracks])
+        """Each eye's measurements and detections."""
+        return self.exam.tracks
 
     @property
     def measurements(self) -> pd.DataFrame:
-        """A row for each frame and eye."""
-        both = pd.concat([track.measurements(self.mm_per_px(track.eye)) for track in self.tracks])
-        return both.sort_values("frame", kind="stable", ignore_index=True)
+        """The table ``measurements.csv``, with a row for each frame and eye."""
+        return self.exam.measurements
 
     @property
     def reactions(self) -> pd.DataFrame:
-        tables = [track.reactions for track in self.tracks]
-        both = pd.concat([table for table in tables if len(table)] or tables[:1])
-        return both.sort_values("start_s", kind="stable", ignore_index=True)
+        """The table ``reactions.csv``. A rejected detection stays in it, with `counted` false."""
+        return self.exam.reactions
 
     @property
     def annotations(self) -> pd.DataFrame:
-        eye = self.eye_names[0] if len(self.regions) == 1 else "both"
-        return tables.annotation_table(self.edits.marked(), self.tracks[0].trace, eye)
+        """The table ``annotations.csv``, with every interval that people marked."""
+        return self.exam.annotations
+
+    def counted_reactions(self, reactions_by: str = DETECTOR) -> pd.DataFrame | None:
+        """Return the reactions that count in endpoints and figures.
+
+        Parameters
+        ----------
+        reactions_by
+            "detector", "consensus", or a rater's name.
+
+        Returns
+        -------
+        pandas.DataFrame or None
+            Those inside the window, outside the exclusions, and not rejected. None if they are
+            not known, as when that rater has not looked at the recording.
+        """
+        return self.exam.counted_reactions(reactions_by)[0]
+
+    @property
+    def consensus_is_finished(self) -> bool:
+        """Whether there is a consensus with no difference left to settle."""
+        return self.exam.consensus_is_finished
+
+    @property
+    def unsettled_differences(self) -> list[Event]:
+        """The events that a consensus, once started, has not settled yet."""
+        return list(self.exam.unsettled_differences)
 
     @property
     def stimuli(self) -> pd.DataFrame:
-        return self._light_table("stimuli")
+        """The table ``stimuli.csv``, for a light-reflex video."""
+        return self._exam_table("stimuli")
 
     @property
     def reflexes(self) -> pd.DataFrame:
-        return self._light_table("reflexes")
+        """The table ``reflexes.csv``, for a light-reflex video."""
+        return self._exam_table("reflexes")
 
     @property
     def blinks(self) -> pd.DataFrame:
-        return self._light_table("blinks")
+        """The table ``blinks.csv``, for a light-reflex video."""
+        return self._exam_table("blinks")
 
-    def _light_table(self, name: str) -> pd.DataFrame:
-        if not self.infrared:
-            raise PupilError(f"{self.name}: only infrared video has {name}")
-        return self.pupillometry.tables()[name]
+    @property
+    def pupillometry(self) -> Any:
+        """The exam of a light-reflex video, with its `rapd` and `pupil_difference`."""
+        return self.exam
+
+    def _exam_table(self, name: str) -> pd.DataFrame:
+        if name not in (tables := self.exam.tables()):
+            raise PupilError(f"{self.name}: {self.preset.title} has no {name}")
+        return tables[name]
+
+    @property
+    def infrared(self) -> bool:  # SHIM
+        return self.exam.name == "light_reflex"
+
+    def mm_per_px(self, eye_index: int) -> Any:  # SHIM
+        return self.exam.mm_per_px(eye_index)
 
 
-def divide(regions: Regions) -> float:
-    """The column between two eyes."""
+def dividing_column(regions: Regions) -> float:
+    """Return the column between two eyes, or infinity if there is one eye."""
     first, last = regions[0], regions[-1]
     return (first.x + first.width + last.x) / 2 if first and last and len(regions) > 1 else np.inf

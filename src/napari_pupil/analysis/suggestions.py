@@ -1,19 +1,22 @@
-"""Which frames are most worth correcting, to teach the model a new camera."""
+"""Choose the frames that are most worth correcting, to teach the model a new camera."""
 
 import numpy as np
 import pandas as pd
 
 from napari_pupil.analysis.doubts import doubt_scores
+from napari_pupil.exams.track import NO_OWN_FRAME
 
 _FEATURES = ["time_s", "pupil_limbus_ratio", "pupil_x_px", "pupil_y_px", "limbus_diameter_px"]
 
 
-def suggest_frames(table: pd.DataFrame, count: int = 12) -> list[int]:
-    """Doubtful frames that are unlike each other, and unlike those that are done; best first."""
+def suggest_frames(table: pd.DataFrame, least_roundness: float, count: int = 12) -> list[int]:
+    """List doubtful frames that are unlike each other and unlike those done, the best first."""
     # An eye that was not found may just be away, so a doubtful outline comes before it.
-    doubt = np.where(table["status"] == "missing", 0.5, doubt_scores(table).clip(0, 3))
+    doubt = np.where(
+        table["status"] == "missing", 0.5, doubt_scores(table, least_roundness).clip(0, 3)
+    )
     is_open = (~table["checked"] & ~table["excluded"] & (table["status"] != "blink")).to_numpy()
-    is_open = is_open & (table["reason"] != "unreadable frame").to_numpy()
+    is_open = is_open & ~table["reason"].isin(["unreadable frame", NO_OWN_FRAME]).to_numpy()
     stretches = np.array_split(np.flatnonzero(is_open), 5 * count)
     candidates = np.array([some[doubt[some].argmax()] for some in stretches if len(some)], int)
     features = table[_FEATURES]

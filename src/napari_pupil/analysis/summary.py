@@ -1,4 +1,4 @@
-"""What `summary.json` says about an analysis."""
+"""Sum an analysis up: in one line, in messages for the user, and in ``summary.json``."""
 
 import math
 from collections import Counter
@@ -9,61 +9,49 @@ import numpy as np
 import pandas as pd
 
 from napari_pupil.analysis.analysis import Analysis
-from napari_pupil.reflex.comparison import RAPD_FORMULA
-
-
-def counted(number: int, thing: str, things: str = "") -> str:
-    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
+from napari_pupil.analysis.edits.other_files import backup_of_lost_work
+from napari_pupil.wording import count_of as counted  # noqa: F401  SHIM
 
 
 def preset_words(analysis: Analysis) -> str:
-    """Which kind of video it was measured as, and who said so."""
-    kind = "surgical video"
-    if analysis.infrared:
-        kind = f"infrared video of {'two eyes' if len(analysis.regions) > 1 else 'one eye'}"
-    return kind + " (told from the pictures)" * (analysis.settings.preset is None)
+    """Say which kind of video it was measured as, and whether that was detected automatically."""
+    words = analysis.preset.title
+    if analysis.preset.exam.max_eyes > 1:
+        words += " of two eyes" if len(analysis.regions) > 1 else " of one eye"
+    return words if analysis.settings.preset else f"{words} (detected automatically)"
 
 
 def headline(analysis: Analysis) -> str:
-    found = int(np.all([track.measured for track in analysis.tracks], axis=0).sum())
-    detection, parts = analysis.tracks[0].detection, []
-    if analysis.infrared:
-        light = analysis.pupillometry
-        parts.append(counted(max(len(curve.blinks) for curve in light.curves.values()), "blink"))
-        parts.append(counted(len(light.stimuli), "stimulus", "stimuli"))
-        usable = sum(not reflex.excluded for reflex in light.reflexes)
-        parts.append(counted(usable, "usable reflex", "usable reflexes"))
-    elif detection.searched:
-        parts.append(counted(len(detection.reactions), "reaction"))
-    return ", ".join([f"{found:,} of {len(analysis):,} frames measured", *parts])
+    """Say in one line how many frames were measured, and what was found."""
+    measured = min(int(track.measured.sum()) for track in analysis.tracks)
+    total = min(len(track.frames) for track in analysis.tracks)
+    if total == len(analysis):
+        measured = int(np.all([track.measured for track in analysis.tracks], axis=0).sum())
+    return ", ".join(
+        [f"{measured:,} of {total:,} frames measured", *analysis.exam.headline_counts()]
+    )
 
 
 def messages(analysis: Analysis) -> list[str]:
-    """What a user should know before trusting the numbers."""
+    """List what a user should know before trusting the numbers."""
     predictions, scale = analysis.predictions, analysis.settings.scale
-    analysed = int(predictions.analysed.sum())
-    notes = []
+    analysed, notes = int(predictions.analysed.sum()), []
     if analysed < len(analysis):
         notes.append(f"{analysed:,} of {len(analysis):,} frames are analysed.")
     if unreadable := int(predictions.unreadable.sum()):
         notes.append(f"Frames that could not be read, and are missing: {unreadable:,}.")
     for track in analysis.tracks:
-        found = int(track.measured.sum())
-        if found < analysed / 2:
+        found, tried = int(track.measured.sum()), int(predictions.analysed[track.frames].sum())
+        if found < tried / 2:
             eye = f"The {track.name} eye" if len(analysis.tracks) > 1 else "An eye"
             notes.append(
-                f"{eye} was found in only {found:,} of {analysed:,} frames. If it fills a small "
+                f"{eye} was found in only {found:,} of {tried:,} frames. If it fills a small "
                 "part of the picture, set the region to analyse."
             )
         if found and track.detection.message:
             notes.append(track.detection.message)
-    if analysis.infrared and analysed and not analysis.pupillometry.stimuli:
-        notes.append(
-            "No light was found, so reflexes are timed from the constrictions and have no latency. "
-            "Import the stimuli, or give a protocol."
-        )
-    if analysis.infrared and analysed and scale and analysis.pupillometry.unit == "px":
-        notes.append("The limbus is never in view, so it gives no scale, and sizes are in pixels.")
+    if analysed:
+        notes += analysis.exam.messages()
     if scale is not None and scale.source == "assumed limbus":
         notes.append(
             f"Millimetres rest on an assumed limbus of {scale.mm:g} mm, not a measured one."
@@ -71,32 +59,34 @@ def messages(analysis: Analysis) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _plain(values: dict[str, Any]) -> dict[str, Any]:
-    """JSON has no NaN."""
-    return {
-        name: (None if math.isnan(value) else round(value, 5))
-        if isinstance(value, float)
-        else value
-        for name, value in values.items()
-    }
+def file_notes(analysis: Analysis) -> list[str]:
+    """List what a user should know about the files. These notes are shown, and never exported."""
+    notes = [*analysis.video_notes, analysis.copies.backup_failure]
+    if (backup := backup_of_lost_work(analysis)) is not None:
+        notes.append(
+            f"{analysis.name}: a backup has human work that this analysis lacks ({backup}). "
+            "Restore it in the viewer, or with the `restore` command."
+        )
+    return [note for note in notes if note]
 
 
 def summarise(analysis: Analysis) -> dict[str, Any]:
-    tracks, work = analysis.tracks, analysis.edits
-    reactions = [reaction for track in tracks for reaction in track.detection.reactions]
-    usable = pd.concat(
-        track.frame_table[
-            (track.measured if track.infrared else track.trace.valid) & ~track.trace.excluded
-        ]
-        for track in tracks
-    )
-    medians = usable[["pupil_width_px", "limbus_width_px", "pupil_limbus_ratio"]].median()
-    statuses = pd.concat(track.frame_table["status"] for track in tracks).value_counts(sort=False)
-    summary = {
+    """Return the contents of ``summary.json``."""
+    tracks, edits, exam = analysis.tracks, analysis.edits, analysis.exam
+    counted_reactions = [reaction for track in tracks for reaction in track.counted_reactions]
+    medians = {
+        f"median_{name}": pd.Series(
+            np.concatenate([t.columns[name][t.usable & ~t.trace.excluded] for t in tracks])
+        ).median()
+        for name in ("pupil_width_px", "limbus_width_px", "pupil_limbus_ratio")
+    }
+    statuses = pd.concat(pd.Series(t.columns["status"]) for t in tracks).value_counts(sort=False)
+    searched = any(track.detection.searched for track in tracks)
+    return {
         "video": analysis.name,
         "files": [file.name for file in analysis.recording.files],
         "software_version": version("napari-pupil"),
-        "preset": "infrared" if analysis.infrared else "surgery",
+        "preset": analysis.preset.name,
         "eyes": analysis.eye_names,
         "frames": len(analysis),
         "lost_frames": analysis.recording.lost_frames,
@@ -105,25 +95,31 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "height_px": analysis.shape[0],
         "complete": bool(analysis.predictions.analysed.all()),
         "frames_by_status": {str(status): int(count) for status, count in statuses.items()},
-        **_plain({f"median_{name}": value for name, value in medians.items()}),
-        # Null, not 0, when the detector could not look.
-        "reactions": len(reactions) if any(track.detection.searched for track in tracks) else None,
-        "reactions_by_strength": dict(Counter(reaction.strength for reaction in reactions)),
+        **_as_json(medians),
+        "reactions": len(counted_reactions) if searched else None,
+        "reactions_rejected": rejected_detections(analysis),
+        "reactions_by_strength": dict(Counter(r.strength for r in counted_reactions)),
         "slow_narrowing": [vars(narrowing) for narrowing in tracks[0].detection.narrowings],
         "annotated_reactions_by_rater": {
-            rater: len(work.marked("reaction", rater)) for rater in work.raters()
+            exam.shown_rater(rater): len(edits.marked("reaction", rater))
+            for rater in edits.raters()
         },
-        "reviewed_by": sorted(work.reviews),
+        "reviewed_by": sorted(edits.reviews),
         "messages": messages(analysis),
         "settings": analysis.settings.model_dump(mode="json"),
+        **_as_json(exam.summary()),
     }
-    if analysis.infrared:
-        light = analysis.pupillometry
-        summary |= {
-            "blinks": {name: len(curve.blinks) for name, curve in light.curves.items()},
-            "stimuli": len(light.stimuli),
-            "unit": light.unit,
-            "rapd": _plain(vars(light.rapd)) | {"formula": RAPD_FORMULA},
-            "pupil_difference": _plain(vars(light.pupil_difference)),
-        }
-    return summary
+
+
+def rejected_detections(analysis: Analysis) -> int:
+    """Count the detections that people rejected."""
+    return sum(len(t.detection.reactions) - len(t.counted_reactions) for t in analysis.tracks)
+
+
+def _as_json(value: Any) -> Any:
+    """Round the numbers in a value, and replace NaN, which JSON lacks, with None."""
+    if isinstance(value, dict):
+        return {name: _as_json(item) for name, item in value.items()}
+    if isinstance(value, float):
+        return None if math.isnan(value) else round(value, 5)
+    return value

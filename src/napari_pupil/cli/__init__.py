@@ -10,6 +10,8 @@ from napari_pupil.cli import (
     check,
     evaluate,
     export,
+    import_annotations,
+    restore,
     segment,
     sheet,
     traces,
@@ -34,9 +36,12 @@ for command in (
     *(evaluate.evaluate, tune.tune, validate.validate, train.train),
 ):
     app.command()(command)
+app.command()(restore.restore)
+app.command("import")(import_annotations.import_annotations)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run the program. A fault that the user can put right is printed as one line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Windows console or pipe may lack a letter of a file's name.
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,6 +1,7 @@
-"""The commands that run a model."""
+"""The command that analyses recordings."""
 
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -63,8 +64,13 @@ def analyze(
     threshold_mm: options.Threshold = 6.0,
     blackout: options.Blackout = None,
     anonymous: options.Anonymous = False,
+    keep: options.Keep = None,
+    reveal: options.Reveal = None,
     workers: Annotated[int | None, Option(min=1, help="Cores to use; by default, all.")] = None,
     scheduler: Annotated[str | None, Option(help="The address of a Dask scheduler.")] = None,
+    wait_for_workers: Annotated[
+        float, Option(min=0, help="Seconds to wait while the scheduler has no workers.")
+    ] = 30,
     as_json: options.Events = False,
 ) -> None:
     """Make or resume each recording's analysis, and write its tables.
@@ -72,70 +78,66 @@ def analyze(
     An option that is not given stays as it is stored in the analysis.
     """
     from napari_pupil.exams.endpoints import EndpointOptions
-    from napari_pupil.formats.anonymisation import shown_name
-    from napari_pupil.segmentation import load_model, parse_preset
-    from napari_pupil.segmentation.model_file import MODEL_NAMES
-    from napari_pupil.storage.settings import parse_aspect_ratio
-    from napari_pupil.study import cohort
+    from napari_pupil.formats.anonymisation import Sharing
+    from napari_pupil.pipeline.options import AnalysisOptions
+    from napari_pupil.segmentation import load_model
     from napari_pupil.study.batch import Batch
-    from napari_pupil.study.entries import Entry, by_study_id, find_entries
+    from napari_pupil.study.cohort import COHORT, Cohort
     from napari_pupil.study.files import is_study_folder
 
-    paths, kind = paths or [], parse_preset(preset)
     if model is not None:
-        load_model(model, kind or "surgery")
-    choices = options.detector_changes(
-        settings,
-        configuration,
-        detector=detector,
-        sensitivity=sensitivity,
-        cutoff_hz=cutoff_hz,
-        delta=delta,
-        signal=signal,
-    ) | {
-        "store": store and store.absolute(),
-        "preset": preset,
-        "model": model if model in (None, *MODEL_NAMES) else str(Path(str(model)).absolute()),
-        "fps": fps,
-        "numbered": numbered,
-        "aspect_ratio": None if aspect_ratio is None else parse_aspect_ratio(aspect_ratio),
-        "region": options.parse_boxes("--region", region),
-        "blackout": options.parse_boxes("--blackout", blackout),
-        "eyes": eyes,
-        "eye": eye,
-        "mirrored": mirrored,
-        "limbus_mm": limbus_mm,
-        "assumed_limbus_mm": assumed_limbus_mm,
-        "mm_per_px": mm_per_px,
-        "stimuli": options.parse_stimuli(stimuli, protocol),
-    }
-    if join or pair:
-        if sheet or (join and pair) or len(paths) < 2:
-            raise PupilError("--join and --pair each take the files of one recording, and no sheet")
-        entries = [Entry(tuple(path.absolute() for path in paths), Path(paths[0].stem), pair)]
-    else:
-        entries = find_entries(paths, sheet)
+        load_model(model)
+    analysis_options = AnalysisOptions.parse(
+        **{"preset": preset, "model": model, "region": region or None, "blackout": blackout},
+        **{"fps": fps, "numbered": numbered, "aspect_ratio": aspect_ratio},
+        **{
+            "eyes": eyes,
+            "eye": eye,
+            "mirrored": mirrored,
+            "stimuli": stimuli,
+            "protocol": protocol,
+        },
+        **{"limbus_mm": limbus_mm, "assumed_limbus_mm": assumed_limbus_mm, "mm_per_px": mm_per_px},
+        **{"detector": detector, "sensitivity": sensitivity, "configuration": configuration},
+        **{"cutoff_hz": cutoff_hz, "delta": delta, "signal": signal, "settings": settings},
+    )
+    paths, sharing = paths or [], Sharing.from_options(anonymous, keep, reveal)
+    entries = _find_entries(paths, sheet, join, pair)
     is_study = len(entries) > 1 or sheet is not None or is_study_folder(paths[0])
     if limbus_mm is not None and len(entries) > 1:
         raise PupilError("--limbus-mm is one eye's; use a study sheet, or --assumed-limbus-mm")
-    if sheet is not None and (unlisted := sum(not entry.choices for entry in entries)):
+    if sharing.anonymous:
+        folders = sharing.folders(([p.name for p in entry.paths], entry.study) for entry in entries)
+        entries = [replace(entry, folder=f) for entry, f in zip(entries, folders, strict=True)]
+    endpoint_options = EndpointOptions(reactions_by, threshold_mm)
+    with sharing.output(out, [*paths, sheet, store]) as target:
+        store = store and Path(os.path.abspath(store))
+        batch = Batch(target.absolute(), analysis_options, store, endpoint_options, sharing)
+        outcomes = run_batch(batch, entries, workers, scheduler, wait_for_workers, as_json)
+        if is_study:
+            cohort = Cohort([outcome.member(batch) for outcome in outcomes])
+            cohort = cohort.for_export(sharing, endpoint_options)
+            print_renamed_files(cohort.write(target))
+            for warning in cohort.warnings():
+                print_error(warning)
+            print(f"The study's table is {out / COHORT}")
+    if any(outcome.error for outcome in outcomes):
+        raise Exit(1)
+
+
+def _find_entries(paths: list[Path], sheet: Path | None, join: bool, pair: bool) -> list["Entry"]:
+    from napari_pupil.study.entries import Entry, find_entries
+
+    if join or pair:
+        if sheet or (join and pair) or len(paths) < 2:
+            raise PupilError("--join and --pair each take the files of one recording, and no sheet")
+        return [Entry(tuple(path.absolute() for path in paths), Path(paths[0].stem), pair)]
+    entries = find_entries(paths, sheet)
+    if sheet is not None and (unlisted := sum(not entry.study for entry in entries)):
         print_error(
             f"{sheet}: videos that it does not list, and that are analysed singly: {unlisted}"
         )
-    if anonymous:
-        cohort.check_fit_for_sharing(out)
-        folders = by_study_id([shown_name(e.paths[0].name, e.study, True) for e in entries])
-        entries = [replace(entry, folder=f) for entry, f in zip(entries, folders, strict=True)]
-    batch = Batch(out.absolute(), choices, EndpointOptions(reactions_by, threshold_mm), anonymous)
-    outcomes = run_batch(batch, entries, workers, scheduler, as_json)
-    if is_study:
-        study = cohort.Cohort([outcome.member(batch.counting) for outcome in outcomes], anonymous)
-        print_renamed_files(study.write(out))
-        for warning in study.warnings():
-            print_error(warning)
-        print(f"The study's table is {out / cohort.COHORT}")
-    if any(outcome.error for outcome in outcomes):
-        raise Exit(1)
+    return entries
 
 
 def run_batch(
@@ -143,46 +145,34 @@ def run_batch(
     entries: Sequence["Entry"],
     workers: int | None = None,
     scheduler: str | None = None,
+    wait_s: float = 0,
     as_json: bool = False,
 ) -> list["Outcome"]:
-    """Tell of each outcome as it comes. Gives them in the order of the entries."""
+    """Run a batch, print each outcome as it comes, and return them in the order of the entries."""
+    from napari_pupil.saving import published
     from napari_pupil.study.batch import run_here, run_on_cluster, run_one
 
     outcomes = {}
-    alone = len(entries) == 1 and scheduler is None
-    with progress_bar(entries[0].paths[0].name if alone else "Recordings") as progress:
-        if alone:
+    is_single = len(entries) == 1 and scheduler is None
+    with progress_bar(entries[0].paths[0].name if is_single else "Recordings") as progress:
+        if is_single:
             coming = iter([run_one(batch, entries[0], workers, progress)])
+        elif scheduler:
+            coming = run_on_cluster(batch, entries, scheduler, wait_s)
         else:
-            progress(0, len(entries))
-            coming = (
-                run_on_cluster(batch, entries, scheduler)
-                if scheduler
-                else run_here(batch, entries, workers)
-            )
+            coming = run_here(batch, entries, workers)
+        progress(0, len(entries))
         for outcome in coming:
-            outcomes[outcome.entry.paths] = outcome
+            outcomes[outcome.entry.paths], name = outcome, outcome.entry.paths[0].name
             progress(len(outcomes), len(entries))
-            print_renamed_files(outcome.kept)
+            print_renamed_files(outcome.renamed_files)
             for line in filter(None, (*outcome.notes, outcome.error)):
                 print_error(line)
             if as_json:
-                print(
-                    json.dumps(
-                        {
-                            "done": len(outcomes),
-                            "total": len(entries),
-                            "name": outcome.entry.paths[0].name,
-                            "error": outcome.error,
-                        }
-                    ),
-                    flush=True,
-                )
+                event = {"done": len(outcomes), "total": len(entries), "name": name}
+                print(json.dumps(event | {"error": outcome.error}), flush=True)
             elif not outcome.error:
-                print(f"{outcome.entry.paths[0].name}: {outcome.headline}")
-                print(
-                    f"  tables:   {batch.out / outcome.entry.folder}\n  analysis: "
-                    f"{outcome.analysis}",
-                    flush=True,
-                )
+                print(f"{name}: {outcome.headline}")
+                print(f"  tables:   {published(batch.out / outcome.entry.folder)}")
+                print(f"  analysis: {outcome.analysis}", flush=True)
     return [outcomes[entry.paths] for entry in entries]

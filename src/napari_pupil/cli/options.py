@@ -17,7 +17,7 @@ RESULTS = Path("pupil_results")
 Store = Annotated[Path | None, Option(help="Keep .pupil files here, not beside the videos.")]
 Preset = Annotated[str | None, Option(help="auto (the default), surgery or infrared.")]
 Model = Annotated[str | None, Option(help="default, ellipse-rcnn, or a model file.")]
-Fps = Annotated[float | None, Option(min=0.001, help="The frame rate, where there are no times.")]
+Fps = Annotated[float | None, Option(min=0.001, help="The rate at which frames were taken.")]
 Numbered = Annotated[
     bool | None, Option(help="Take each frame's time from the last number in its name.")
 ]
@@ -33,7 +33,18 @@ Blackout = Annotated[
     list[str] | None, Option(help="Black in exported pictures, from now on: x,y,width,height.")
 ]
 Anonymous = Annotated[
-    bool, Option("--anonymous", help="Study IDs in place of file names and paths.")
+    bool,
+    Option(
+        "--anonymous",
+        help="Share without names: study IDs, rater codes, and only the eye in pictures.",
+    ),
+]
+Keep = Annotated[
+    list[str] | None, Option(help="With --anonymous: also share this column of the study sheet.")
+]
+Reveal = Annotated[
+    list[str] | None,
+    Option(help="With --anonymous: share raters, labels, notes or whole pictures as they are."),
 ]
 Events = Annotated[bool, Option("--json", help="Print the progress as lines of JSON.")]
 

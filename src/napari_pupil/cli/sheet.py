@@ -20,7 +20,7 @@ def sheet(
     from napari_pupil.study.sheet_draft import draft_sheet
 
     out = out or folder / SHEET
-    for group in draft_sheet(folder, out, accept):
+    for group in draft_sheet(folder, out, lambda _: accept):
         names = ", ".join(path.name for path in group.paths)
         print(
             f"{'In one row' if accept else 'Perhaps one recording'}, since {group.reason}: {names}"

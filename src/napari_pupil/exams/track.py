@@ -1,84 +1,202 @@
-"""One eye of an analysis, through all frames."""
+"""One eye of an analysis through all its frames: measurements, trace and detections."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from napari_pupil.exams import tables
-from napari_pupil.reactions import Detection, Trace, detect, reaction_table
-from napari_pupil.reflex import Curve
-from napari_pupil.reflex.constrictions import detect_infrared
+from napari_pupil.exams.counting import detections_count, excluded_frames, verdict_names
+from napari_pupil.reactions import Detection, Reaction, Trace, detect, reaction_table
 from napari_pupil.storage.human_edits import HumanEdits
+from napari_pupil.storage.measures import measure_columns
 from napari_pupil.storage.predictions import Predictions
 from napari_pupil.storage.recording import Recording
+from napari_pupil.storage.records import Correction
 from napari_pupil.storage.settings import Settings
+
+STATUSES = ("measured", "corrected", "interpolated", "blink", "missing")
+EYE_LOST = ("no eye found", "marked as no eye", "impossible jump")
+NO_OWN_FRAME = "no new frame from this camera"
+REASONS = ("", "not analysed", "unreadable frame", *EYE_LOST, NO_OWN_FRAME)
+_STATUS_OF_CORRECTION = {"checked": "measured", "no_eye": "missing"}
+
+Columns = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Track:
-    """All is derived on demand. An analysis makes new tracks whenever it changes."""
+class Sources:
+    """Everything that results are derived from."""
 
-    eye: int
-    name: str
-    infrared: bool
     recording: Recording
     settings: Settings
     predictions: Predictions
     edits: HumanEdits
 
+
+class Track:
+    """One eye. Everything is derived on first use, and an analysis makes new tracks as it changes.
+
+    `columns`, `trace` and `detection` have a value for each of the eye's own samples, and
+    `frame_table`, `measured` and `excluded` have one for each frame of the recording. These differ
+    only for an eye whose own camera is slower than the other eye's.
+
+    Attributes
+    ----------
+    eye_index
+        0, or 1 for the eye on the picture's right.
+    name
+        "right", "left" or "unknown".
+    frames, times
+        The frame that each sample is in, and the time at which it was taken.
+    """
+
+    def __init__(self, sources: Sources, eye_index: int, name: str, exam_name: str) -> None:
+        self._sources, self._exam_name = sources, exam_name
+        self.eye_index, self.name = eye_index, name
+        self.frames, self.times = sources.recording.samples(eye_index)
+        self.excluded = excluded_frames(sources.edits, len(sources.recording.times))
+        self.columns = self._measure()
+
+    @property
+    def eye(self) -> int:  # SHIM
+        return self.eye_index
+
+    def _corrections(self) -> dict[int, Correction]:
+        """Return the corrections by sample. One made on a repeated picture goes to that picture."""
+        by_frame = self._sources.edits.corrections_of(self.eye_index)
+        if not by_frame or not len(self.frames):
+            return {}
+        frames = np.array(list(by_frame))
+        samples = np.rint(np.interp(frames, self.frames, np.arange(len(self.frames)))).astype(int)
+        nearest_last = np.argsort(-np.abs(self.frames[samples] - frames), kind="stable")
+        return {int(samples[n]): by_frame[frames[n]] for n in nearest_last}
+
+    def _measure(self) -> Columns:
+        """Lay the corrections over the predictions, and compute each sample's columns."""
+        recording, predictions = self._sources.recording, self._sources.predictions
+        rows = predictions.rows(self.eye_index)[self.frames]
+        found = ~np.isnan(rows[:, 0])
+        status = np.where(found, STATUSES.index("measured"), STATUSES.index("missing"))
+        causes = {
+            "not analysed": ~predictions.analysed[self.frames],
+            "unreadable frame": predictions.unreadable[self.frames],
+            "no eye found": ~found,
+        }
+        reason = np.select(list(causes.values()), [REASONS.index(cause) for cause in causes])
+        checked = np.zeros(len(rows), bool)
+        for sample, correction in self._corrections().items():
+            kind = correction.kind
+            rows[sample] = correction.row(recording.shape[1])
+            status[sample] = STATUSES.index(_STATUS_OF_CORRECTION.get(kind, kind))
+            reason[sample] = REASONS.index("marked as no eye" if kind == "no_eye" else "")
+            checked[sample] = kind != "interpolated"
+        parts = recording.parts
+        return {
+            "frame": self.frames,
+            "time_s": self.times.round(6),
+            "status": pd.Categorical.from_codes(status, pd.Index(STATUSES)),
+            **measure_columns(rows),
+            "checked": checked,
+            "excluded": self.excluded[self.frames],
+            "reason": pd.Categorical.from_codes(reason, pd.Index(REASONS)),
+            **({} if parts is None else {"part": parts}),
+        }
+
+    def per_frame(self, values: Any, fill: Any = np.nan) -> Any:
+        """Spread one value for each sample over all frames, with `fill` between the samples."""
+        if len(self.frames) == len(self.excluded):
+            return values
+        every_frame = values[np.zeros(len(self.excluded), int)]
+        every_frame[:] = fill
+        every_frame[self.frames] = values
+        return every_frame
+
     @cached_property
     def frame_table(self) -> pd.DataFrame:
-        """`measurements` without what is filtered or calibrated. It is shared: do not change it."""
-        table = tables.frame_table(
-            self.recording, self.predictions, self.edits, self.eye, self.name
+        """The measurements that are neither filtered nor calibrated. Do not change this table."""
+        count = len(self.excluded)
+        fills = {
+            "frame": np.arange(count),
+            "time_s": self._sources.recording.times.round(6),
+            "status": "missing",
+            "reason": NO_OWN_FRAME,
+            "excluded": self.excluded,
+            "checked": False,
+            "pupil_inside_limbus": False,
+        }
+        table = pd.DataFrame(
+            {n: self.per_frame(values, fills.get(n, np.nan)) for n, values in self.columns.items()}
         )
-        return (
-            tables.with_blinks(table, self.predictions, self.edits, self.eye)
-            if self.infrared
-            else table
+        table.insert(
+            2, "eye", pd.Categorical.from_codes(np.zeros(count, int), pd.Index([self.name]))
         )
+        return table
 
     @cached_property
     def trace(self) -> Trace:
-        return Trace.from_table(self.frame_table)
+        """The samples as detectors see them."""
+        numbers = {n: values for n, values in self.columns.items() if n not in ("status", "reason")}
+        status = self.columns["status"]
+        return Trace.from_arrays(missing=status == "missing", blink=status == "blink", **numbers)
 
     @cached_property
     def detection(self) -> Detection:
-        if self.infrared:
-            return detect_infrared(self.frame_table, self.settings.detector)
-        return detect(self.trace, self.settings.detector)
-
-    @cached_property
-    def curve(self) -> Curve:
-        """The pupil's diameter in pixels, for infrared."""
-        return Curve.from_table(self.frame_table, "pupil_diameter_px")
+        """Everything that the detector finds, whatever people's verdicts are."""
+        return detect(self.trace, self._sources.settings.detector, self._exam_name)
 
     @property
     def measured(self) -> NDArray:
-        return ~self.frame_table["status"].isin(["missing", "blink"]).to_numpy()
+        """For each frame, whether it has a measurement."""
+        return self.per_frame(~self.columns["status"].isin(["missing", "blink"]), False)
 
     @property
-    def limbus_px(self) -> float:
-        return float(self.frame_table["limbus_diameter_px"][~self.trace.excluded].median())
+    def usable(self) -> NDArray:
+        """For each sample, whether its measurement can be used."""
+        return self.trace.valid
+
+    @property
+    def counted_reactions(self) -> list[Reaction]:
+        """The detections that count: those that people have not rejected."""
+        found = self.detection.reactions
+        counts = detections_count(found, self._sources.edits, self.excluded)
+        return [reaction for reaction, counted in zip(found, counts, strict=True) if counted]
 
     @property
     def reactions(self) -> pd.DataFrame:
-        table = reaction_table(self.detection.reactions, self.name)
-        return table.assign(verdict=tables.verdict_names(self.detection.reactions, self.edits))
+        """This eye's rows of ``reactions.csv``."""
+        found, edits = self.detection.reactions, self._sources.edits
+        return reaction_table(found, self.name).assign(
+            verdict=verdict_names(found, edits),
+            counted=detections_count(found, edits, self.excluded),
+        )
+
+    def change_between(self, first_frame: int, last_frame: int) -> float:
+        """Measure the change in pupil / limbus from just before one frame to just after another."""
+        first, last = np.searchsorted(self.frames, [first_frame, last_frame])
+        return self.trace.change(*np.minimum([first, last], len(self.frames) - 1).tolist())
+
+    def filtered_columns(self) -> Columns:
+        """Return any further columns of ``measurements.csv``, with a value for each frame."""
+        return {}
 
     def measurements(self, mm_per_px: NDArray | float | None) -> pd.DataFrame:
-        table = tables.with_filtered(self.frame_table, self.detection)
-        if self.infrared:
-            table["pupil_diameter_filtered_px"] = self.curve.filtered.round(3)
-            table["bridged"] = self.curve.bridged
+        """Return this eye's rows of ``measurements.csv``, with millimetres if there is a scale."""
+        table = self.frame_table.astype({"eye": str, "status": str, "reason": str})
+        filtered = {
+            "pupil": self.detection.pupil_filtered,
+            "limbus": self.detection.limbus_filtered,
+        }
+        for disc, widths in filtered.items():
+            # The filter runs through gaps, but a frame that was not measured gets no number.
+            widths = np.where(self.measured, self.per_frame(widths.round(3)), np.nan)
+            table.insert(list(table.columns).index("checked"), f"{disc}_width_filtered_px", widths)
+        table = table.assign(**self.filtered_columns())
         if mm_per_px is not None:
-            for name in [name for name in _IN_MM if f"{name}_px" in table]:
-                table[f"{name}_mm"] = np.round(table[f"{name}_px"] * mm_per_px, 4)
-            table["calibration"] = str(self.settings.scale)
+            for name in ("pupil_width", "pupil_diameter", "pupil_diameter_filtered"):
+                if f"{name}_px" in table:
+                    table[f"{name}_mm"] = np.round(table[f"{name}_px"] * mm_per_px, 4)
+            table["calibration"] = str(self._sources.settings.scale)
         return table
-
-
-_IN_MM = ("pupil_width", "pupil_diameter", "pupil_diameter_filtered")

@@ -1,4 +1,4 @@
-"""Transactions on a `.pupil` file, and what its failures mean to a user."""
+"""Transactions on a `.pupil` file, and what their failures mean to a user."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -6,18 +6,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from napari_pupil.errors import PupilError
+from napari_pupil.storage import migrations
 
-FORMAT_VERSION = 2
-_COLUMNS_OF_2 = {
-    "predictions": {"scene": "x''"},
-    "intervals": {"start_offset_s": "0.0", "end_offset_s": "0.0"},
-}
-_TABLES_OF_2 = (
-    "readings (id TEXT PRIMARY KEY, frame INTEGER NOT NULL, eye INTEGER NOT NULL, "
-    "rater TEXT NOT NULL, pupil_px REAL, limbus_px REAL, made_at TEXT NOT NULL)",
-    "digests (choices TEXT PRIMARY KEY, state TEXT NOT NULL, json TEXT NOT NULL)",
-)
-_APPLICATION_ID = int.from_bytes(b"PUPL")
 _BUSY_TIMEOUT_S = 15
 _CAUSES = {
     sqlite3.SQLITE_FULL: "the disk is full; the last change was not saved, but all before it was",
@@ -25,80 +15,78 @@ _CAUSES = {
     sqlite3.SQLITE_BUSY: "another program is holding the file; try again",
     sqlite3.SQLITE_READONLY: "the file is read-only; nothing was changed",
     sqlite3.SQLITE_CANTOPEN: "the file cannot be opened or written there",
-    sqlite3.SQLITE_NOTADB: "this is not a napari-pupil analysis, or it is damaged",
 }
-_DAMAGED = "the file is damaged and was left as it is; restore it from a backup"
+_DAMAGED = "the file is damaged, and was left as it is"
+_NOT_AN_ANALYSIS = "this is not a napari-pupil analysis, or it is damaged"
+
+
+class UnusableFileError(PupilError):
+    """A `.pupil` file is damaged or gone. There may be a backup of the human work in it."""
+
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.cause}"
 
 
 @contextmanager
 def transaction(
     path: Path, write: bool = False, create: bool = False
 ) -> Iterator[sqlite3.Connection]:
-    """All or nothing, on a connection of its own.
+    """Open a connection of its own, and run one transaction on it.
+
+    Parameters
+    ----------
+    path
+        The `.pupil` file.
+    write
+        Allow changes. A file of an older format is then migrated.
+    create
+        Create the file and its tables if they do not exist.
 
     Notes
     -----
     Holding no connection lets any thread call this, and lets Windows users move or copy the file
-    while it is open. SQLite's default rollback journal stays: WAL is unsafe on network shares.
+    while it is open. SQLite's default rollback journal stays, as WAL does not work on a network.
     """
     if not create and not path.is_file():
-        raise PupilError(f"{path}: no such file; it may have been moved or deleted")
+        raise UnusableFileError(path, "no such file; it may have been moved or deleted")
     try:
-        with closing(sqlite3.connect(path, _BUSY_TIMEOUT_S, isolation_level=None)) as database:
+        connection = sqlite3.connect(path, timeout=_BUSY_TIMEOUT_S, isolation_level=None)
+        with closing(connection) as database:
             database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                _create_tables(database)
-            if _format(database, path) == 1:
-                _migrate(database) if write else _show_as_migrated(database)
+                migrations.create_tables(database)
+            if (version := _format_version(database, path)) < migrations.FORMAT_VERSION:
+                upgrade = migrations.migrate if write else migrations.show_as_migrated
+                upgrade(database, version)
             yield database
             database.execute("COMMIT")
     except sqlite3.Error as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        raise PupilError(f"{path}: {_CAUSES.get(code, _DAMAGED)}") from error
+        if code in _CAUSES:
+            raise PupilError(f"{path}: {_CAUSES[code]}") from error
+        cause = _NOT_AN_ANALYSIS if code == sqlite3.SQLITE_NOTADB else _DAMAGED
+        raise UnusableFileError(path, cause) from error
 
 
 @contextmanager
 def parsing(path: Path) -> Iterator[None]:
-    """For turning stored values into objects, which fails only if they were damaged."""
+    """Report a failure to turn stored values into objects as damage to the file."""
     try:
         yield
     except (ValueError, TypeError, LookupError, OSError, ArithmeticError) as error:
-        raise PupilError(f"{path}: {_DAMAGED}") from error
+        raise UnusableFileError(path, _DAMAGED) from error
 
 
-def _create_tables(database: sqlite3.Connection) -> None:
-    # `executescript` would commit first, and a crash could then leave half a file.
-    script = Path(__file__).with_name("schema.sql").read_text(encoding="utf-8")
-    for statement in script.split(";\n"):
-        database.execute(statement)
-    database.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-    database.execute("PRAGMA user_version = 1")
-
-
-def _format(database: sqlite3.Connection, path: Path) -> int:
-    if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-        raise PupilError(f"{path}: {_CAUSES[sqlite3.SQLITE_NOTADB]}")
+def _format_version(database: sqlite3.Connection, path: Path) -> int:
+    if database.execute("PRAGMA application_id").fetchone()[0] != migrations.APPLICATION_ID:
+        raise UnusableFileError(path, _NOT_AN_ANALYSIS)
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT_VERSION:
+    if version > migrations.FORMAT_VERSION:
         raise PupilError(
             f"{path}: made by a newer napari-pupil and left as it is; upgrade to open it"
         )
     return int(version)
-
-
-def _migrate(database: sqlite3.Connection) -> None:
-    for table, columns in _COLUMNS_OF_2.items():
-        for name, default in columns.items():
-            database.execute(f"ALTER TABLE {table} ADD COLUMN {name} NOT NULL DEFAULT {default}")
-    for table in _TABLES_OF_2:
-        database.execute(f"CREATE TABLE {table}")
-    database.execute("PRAGMA user_version = 2")
-
-
-def _show_as_migrated(database: sqlite3.Connection) -> None:
-    """Reading leaves the file as it is, so a read-only one opens too. Temporary names win."""
-    for table, columns in _COLUMNS_OF_2.items():
-        more = ", ".join(f"{default} AS {name}" for name, default in columns.items())
-        database.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {more} FROM main.{table}")
-    for table in _TABLES_OF_2:
-        database.execute(f"CREATE TEMP TABLE {table}")

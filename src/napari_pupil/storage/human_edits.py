@@ -1,10 +1,11 @@
-"""All the human work on a recording, and its undo history."""
+"""All the human work on a recording, held in memory."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any
 
 from napari_pupil.storage.records import (
+    AUTOMATIC,
+    RECORD_TYPES,
     BlindReading,
     Change,
     Correction,
@@ -13,15 +14,20 @@ from napari_pupil.storage.records import (
     Review,
     Verdict,
 )
-from napari_pupil.storage.store import ConflictError
 
 
 class HumanEdits:
-    """The records, by their keys. Only `Analysis` changes them, once they are in the file."""
+    """The records, by their keys. Only `Analysis` changes them, once they are in the file.
+
+    Raises
+    ------
+    ValueError
+        If a record is on a frame or an eye that the recording does not have.
+    """
 
     def __init__(self, records: Iterable[Record], frame_count: int) -> None:
         self.corrections: dict[tuple[int, int], Correction] = {}
-        """By frame and eye."""
+        """By frame and eye index."""
         self.intervals: dict[str, Interval] = {}
         self.verdicts: dict[str, Verdict] = {}
         self.reviews: dict[str, Review] = {}
@@ -29,11 +35,20 @@ class HumanEdits:
         self.apply(Change(None, record) for record in records)
         frames = [interval.end_frame for interval in self.intervals.values()]
         placed = [(r.frame, r.eye) for r in self.readings.values()] + list(self.corrections)
-        frames += [frame if eye in (0, 1) else -1 for frame, eye in placed]
+        frames += [frame if eye_index in (0, 1) else -1 for frame, eye_index in placed]
         if not all(0 <= frame < frame_count for frame in frames):
             raise ValueError("human work on a frame that the recording does not have")
 
+    def __contains__(self, record: Record) -> bool:
+        """Tell whether any version of this record is here."""
+        return record.key in getattr(self, record.TABLE)
+
+    def records(self) -> list[Record]:
+        """List every record."""
+        return [record for kind in RECORD_TYPES for record in getattr(self, kind.TABLE).values()]
+
     def apply(self, changes: Iterable[Change]) -> None:
+        """Make changes that have just been stored."""
         for change in changes:
             table: dict[Any, Record] = getattr(self, change.record.TABLE)
             if change.after is None:
@@ -42,7 +57,7 @@ class HumanEdits:
                 table[change.record.key] = change.after
 
     def marked(self, kind: str | None = None, rater: str | None = None) -> list[Interval]:
-        """Intervals in order of time: all, or those of one kind or rater."""
+        """List the intervals in order of time: all, or those of one kind or rater."""
         chosen = (
             interval
             for interval in self.intervals.values()
@@ -50,76 +65,38 @@ class HumanEdits:
         )
         return sorted(chosen, key=lambda i: (i.start_frame, i.end_frame, i.rater, i.id))
 
-    def corrections_of(self, eye: int) -> dict[int, Correction]:
-        return {frame: c for (frame, which), c in self.corrections.items() if which == eye}
+    def verdicts_on(self, subject: str) -> list[Verdict]:
+        """List the verdicts on a "detection", or on a "difference" between raters."""
+        return [verdict for verdict in self.verdicts.values() if verdict.subject == subject]
 
-    def vouched_frames(self, eye: int = 0) -> list[int]:
-        """The frames in which someone drew or checked an eye, in order."""
-        drawn = ("corrected", "checked")
-        return sorted(frame for frame, c in self.corrections_of(eye).items() if c.kind in drawn)
+    def corrections_of(self, eye_index: int) -> dict[int, Correction]:
+        """Return one eye's corrections, by frame."""
+        return {frame: c for (frame, eye), c in self.corrections.items() if eye == eye_index}
 
-    def withdrawing(self, verdict: Verdict | None) -> list[Change]:
-        """The changes that remove a verdict, and the annotation that it made."""
+    def vouched_frames(self, eye_index: int = 0) -> list[int]:
+        """List the frames in which someone drew or checked an eye, in order."""
+        corrections = self.corrections_of(eye_index)
+        return sorted(f for f, c in corrections.items() if c.kind in ("corrected", "checked"))
+
+    def changes_to_withdraw(self, verdict: Verdict | None) -> list[Change]:
+        """List the changes that remove a verdict, and the annotation that it made."""
         if verdict is None:
             return []
         made = self.intervals.get(verdict.interval_id)
         return [Change(record, None) for record in (verdict, made) if record is not None]
 
     def raters(self) -> list[str]:
-        """Everyone who marked a reaction, or reviewed the recording."""
+        """List everyone who marked a reaction, or reviewed the recording."""
         return sorted({interval.rater for interval in self.marked("reaction")} | set(self.reviews))
 
-
-@dataclass(frozen=True)
-class Edit:
-    """One gesture, undone as a whole."""
-
-    label: str
-    frame: int | None
-    changes: Sequence[Change]
-
-    def reversed(self) -> "Edit":
-        return Edit(self.label, self.frame, [c.reversed() for c in reversed(self.changes)])
+    def contributors(self) -> list[str]:
+        """List everyone who did any work on the recording."""
+        return sorted({record.rater for record in self.records()} - {AUTOMATIC})
 
 
-class History:
-    """`commit` stores changes, or raises and stores none."""
+def __getattr__(name: str) -> Any:  # SHIM
+    if name != "Edit":
+        raise AttributeError(name)
+    from napari_pupil.analysis.history import Edit
 
-    def __init__(self, commit: Callable[[Sequence[Change]], None]) -> None:
-        self._commit = commit
-        self.done: list[Edit] = []
-        self.undone: list[Edit] = []
-
-    def do(self, edit: Edit, extend: bool = False) -> None:
-        """With `extend`, the edit becomes part of the last one, if that is of the same sort."""
-        if not edit.changes:
-            return
-        self._commit(edit.changes)
-        if (
-            extend
-            and self.done
-            and (self.done[-1].label, self.done[-1].frame) == (edit.label, edit.frame)
-        ):
-            edit = Edit(edit.label, edit.frame, [*self.done.pop().changes, *edit.changes])
-        self.done.append(edit)
-        self.undone.clear()
-
-    def undo(self) -> Edit | None:
-        return self._reverse(self.done, self.undone)
-
-    def redo(self) -> Edit | None:
-        return self._reverse(self.undone, self.done)
-
-    def _reverse(self, source: list[Edit], target: list[Edit]) -> Edit | None:
-        if not source:
-            return None
-        edit = source[-1].reversed()
-        try:
-            self._commit(edit.changes)
-        except ConflictError:
-            # It can never apply now, and would block the steps before it.
-            source.pop()
-            raise
-        source.pop()
-        target.append(edit)
-        return edit
+    return Edit

@@ -1,10 +1,19 @@
-"""Where a video's analysis is kept, and where an analysis's video is."""
+"""Where a recording's analysis is kept, and where an analysis's video is.
 
+An analysis normally lies beside its video. It gets a second copy when it is changed with a store
+folder named, or while the video's folder is read-only. Everything that opens an analysis finds all
+its copies here, and reads them as one.
+"""
+
+import glob
+import hashlib
 import os
-import shutil
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,63 +35,146 @@ class VideoNotFoundError(PupilError):
 
 
 def data_folder() -> Path:
-    return Path(os.environ.get("NAPARI_PUPIL_DATA") or user_data_path("napari-pupil", False))
+    """Return the user's folder for preferences, backups, caches and learned models."""
+    folder = os.environ.get("NAPARI_PUPIL_DATA") or user_data_path("napari-pupil", False)
+    return Path(folder).absolute()
 
 
 def is_analysis(path: Path) -> bool:
+    """Tell whether a path is named like a `.pupil` file."""
     return path.suffix.lower() == SUFFIX
 
 
-def locate_analysis(video: Path, content: str, store: Path | None) -> Path:
-    """The `.pupil` file of the video with fingerprint `content`, whether or not it exists yet.
+def short_hash(value: str | Path) -> str:
+    """Turn a path or a fingerprint into a short, safe file name."""
+    return hashlib.sha256(os.fsencode(value)).hexdigest()[:16]
 
-    HumanEdits done so far follows the video: if it lies beside the video, and the analysis is to be
-    kept somewhere else, it is copied there.
-    """
-    plain, unique = f"{video.name}{SUFFIX}", f"{video.name}.{content[:16]}{SUFFIX}"
-    beside, fallback = video.with_name(plain), data_folder() / "analyses"
-    if store is not None:
-        # `header` raises for a damaged or newer file, which must not be passed over in silence.
-        if (
-            Store(store / plain).exists()
-            and Store(store / plain).header()[0].fingerprint == content
+
+@dataclass(frozen=True)
+class Location:
+    """The places where one recording's analysis may be."""
+
+    home: Path
+    """The `.pupil` file beside the video, whether or not it exists."""
+    fingerprint: str
+    store: Path | None = None
+    standalone: bool = False
+    """`home` was named by itself and lies away from its video, as a colleague's file does."""
+
+    @classmethod
+    def of_video(cls, paths: Sequence[Path], fingerprint: str, store: Path | None) -> "Location":
+        """Locate the analysis of a recording's files."""
+        home = _standard_path(paths[0], len(paths))
+        if not Store(home).exists():
+            home = _left_by_renaming(home.parent, fingerprint) or home
+        return cls(home, fingerprint, store)
+
+    @classmethod
+    def of_file(cls, path: Path, store: Path | None) -> "Location":
+        """Locate the analysis that a `.pupil` file is a copy of."""
+        files = Store(path).header()[0].files
+        content, first = fingerprint_of([file.fingerprint for file in files]), files[0]
+        beside_video = path.with_name(first.name)
+        if path.with_suffix("").exists() or (
+            path == _standard_path(beside_video, len(files)) and beside_video.exists()
         ):
-            return store / plain
-        if found := next((p for p in _analyses_in(store) if _belongs_to(p, content)), None):
-            return found
-        # Recorders give many videos the same name.
-        target = store / (unique if Store(store / plain).exists() else plain)
-    else:
-        kept = next(fallback.glob(f"*.{content[:16]}{SUFFIX}"), None)
-        if not _can_write(beside):
-            target = kept or fallback / unique
-        elif not Store(beside).exists():
-            return _left_by_renaming(video, content) or kept or beside
-        elif (
-            kept and _belongs_to(beside, content) and kept.stat().st_mtime > beside.stat().st_mtime
-        ):
-            return kept
+            return cls(path, content, store)
+        video = Path(os.path.normpath(path.parent / first.relative_path))
+        home = _standard_path(video if video.exists() else Path(first.absolute_path), len(files))
+        if path.parent == _fallback_folder():
+            return cls(home, content, store)
+        if path.parent == store or path in _remembered_copies(content):
+            return cls(home, content, path.parent)
+        return cls(path, content, standalone=True)
+
+    def copies(self) -> list[Store]:
+        """List the existing copies, with the one beside the video last."""
+        if self.standalone:
+            return [Store(self.home)]
+        if self.store is not None:
+            paths = [self._in_store(self.store)]
         else:
-            return beside
-    if not Store(target).exists() and _belongs_to(beside, content):
-        _copy(beside, target)
-    return target
+            paths = [
+                copy
+                for copy, home in _remembered_copies(self.fingerprint).items()
+                if home == self.home or not home.exists()
+            ]
+        found = [Store(path) for path in dict.fromkeys([*paths, self._in_fallback(), self.home])]
+        # `header` raises for a damaged or newer file, which must not be passed over in silence.
+        return [s for s in found if s.exists() and s.header()[0].fingerprint == self.fingerprint]
+
+    def path_to_write(self) -> Path:
+        """Choose the copy that takes changes: in the store, else beside the video if possible."""
+        if self.store is not None:
+            return self._in_store(self.store)
+        if not self.standalone and not _can_write(self.home):
+            return self._in_fallback()
+        if Store(self.home).exists() and not _belongs_to(self.home, self.fingerprint):
+            Store(self.home).header()
+            raise PupilError(
+                f"{self.home}: this is the analysis of a different video than the one of that "
+                "name now, and was left as it is; move or rename it to start a new one"
+            )
+        return self.home
+
+    def remember_copy(self, copy: Path) -> None:
+        """Note that the analysis beside the video goes on in a store, so that it is found there."""
+        if copy.parent != self.store or copy == self.home:
+            return
+        known = _remembered_copies(self.fingerprint)
+        if known.get(copy) != self.home and _belongs_to(self.home, self.fingerprint):
+            with replacing(_notes_folder(self.fingerprint) / short_hash(copy)) as partial:
+                partial.write_bytes(os.fsencode(copy) + b"\0" + os.fsencode(self.home))
+
+    @property
+    def _unique_name(self) -> str:
+        """A name that sets this recording apart, since recorders give many the same name."""
+        return f"{self.home.stem}.{self.fingerprint[:16]}{SUFFIX}"
+
+    def _in_store(self, store: Path) -> Path:
+        plain = Store(store / self.home.name)
+        if plain.exists() and plain.header()[0].fingerprint == self.fingerprint:
+            return plain.path
+        found = (path for path in _analyses_in(store) if _belongs_to(path, self.fingerprint))
+        return next(found, store / self._unique_name if plain.exists() else plain.path)
+
+    def _in_fallback(self) -> Path:
+        found = _fallback_folder().glob(f"*.{self.fingerprint[:16]}{SUFFIX}")
+        return next(found, _fallback_folder() / self._unique_name)
 
 
-def stored_elsewhere(store: Path | None) -> Callable[[Path], Path | None]:
-    """A quick way to look up many videos' analyses in a store and in the data folder."""
+def index_stored_analyses(store: Path | None) -> dict[str, Path]:
+    """Map each video's fingerprint to its analysis in the store or in the data folder.
+
+    A video that is part of a joined recording maps to that recording's analysis.
+    """
     index: dict[str, Path] = {}
-    for folder in filter(None, (data_folder() / "analyses", store)):
-        found = {path: _contents_of(path) for path in _analyses_in(folder)}
+    for folder in filter(None, (_fallback_folder(), store)):
+        found = {path: _fingerprints_in(path) for path in _analyses_in(folder)}
         for path in sorted(found, key=lambda path: len(found[path])):
             index |= dict.fromkeys(found[path], path)
+    return index
 
-    def look_up(video: Path) -> Path | None:
-        with suppress(PupilError):
-            return index.get(fingerprint(video)) if index else None
-        return None
 
-    return look_up
+def _standard_path(first_file: Path, file_count: int) -> Path:
+    """Name an analysis: `case.mp4.pupil`, or `first.mp4+2.pupil` for three files."""
+    further = f"+{file_count - 1}" if file_count > 1 else ""
+    return first_file.with_name(f"{first_file.name}{further}{SUFFIX}")
+
+
+def _fallback_folder() -> Path:
+    return data_folder() / "analyses"
+
+
+def _notes_folder(content: str) -> Path:
+    return data_folder() / "copies" / short_hash(content)
+
+
+def _remembered_copies(content: str) -> dict[Path, Path]:
+    """Map each known copy in a store to the file beside the video that it came from."""
+    notes = (note.read_bytes() for note in sorted(_notes_folder(content).glob("[!.]*")))
+    pairs = (os.fsdecode(note).partition("\0") for note in notes)
+    return {Path(copy): Path(home) for copy, _, home in pairs}
 
 
 def _analyses_in(folder: Path) -> Iterator[Path]:
@@ -90,28 +182,35 @@ def _analyses_in(folder: Path) -> Iterator[Path]:
 
 
 def _belongs_to(path: Path, content: str) -> bool:
-    return Store(path).exists() and fingerprint_of(_contents_of(path)) == content
+    return Store(path).exists() and fingerprint_of(_fingerprints_in(path)) == content
 
 
-def _contents_of(path: Path) -> list[str]:
-    with suppress(PupilError), transaction(path) as database:
-        rows = database.execute("SELECT fingerprint FROM files ORDER BY position")
-        return [str(row[0]) for row in rows]
+def _fingerprints_in(path: Path) -> list[str]:
+    with suppress(PupilError, OSError):
+        status = path.stat()
+        return _read_fingerprints(path, status.st_mtime_ns, status.st_size)
     return []
 
 
-def _left_by_renaming(video: Path, content: str) -> Path | None:
-    orphans = (path for path in _analyses_in(video.parent) if not path.with_suffix("").exists())
+@lru_cache(maxsize=20_000)
+def _read_fingerprints(path: Path, *_version: int) -> list[str]:
+    with transaction(path) as database:
+        rows = database.execute("SELECT fingerprint FROM files ORDER BY position")
+        return [str(row[0]) for row in rows]
+
+
+def _left_by_renaming(folder: Path, content: str) -> Path | None:
+    orphans = (path for path in _analyses_in(folder) if not path.with_suffix("").exists())
     return next((path for path in orphans if _belongs_to(path, content)), None)
 
 
 def _can_write(path: Path) -> bool:
-    """By trying, since `os.access` knows nothing of Windows permissions or network shares."""
-    # The administrator could write anyway, but a folder was made read-only for a reason.
-    if os.name == "posix" and not path.parent.stat().st_mode & 0o222:
-        return False
+    """Try it, since `os.access` knows nothing of Windows permissions or network shares."""
     probe = path.with_name(f".{uuid.uuid4().hex}")
     try:
+        # The administrator could write anyway, but a folder was made read-only for a reason.
+        if os.name == "posix" and not path.parent.stat().st_mode & 0o222:
+            return False
         probe.touch()
         probe.unlink()
     except OSError:
@@ -119,14 +218,8 @@ def _can_write(path: Path) -> bool:
     return not path.exists() or os.access(path, os.W_OK)
 
 
-def _copy(source: Path, target: Path) -> None:
-    # The transaction keeps writers out while the bytes are read.
-    with replacing(target) as partial, transaction(source):
-        shutil.copyfile(source, partial)
-
-
-def places_of(video: Path, analysis: Path) -> dict[str, Any]:
-    """A video's two paths, as they are stored."""
+def stored_paths(video: Path, analysis: Path) -> dict[str, Any]:
+    """Give a video's relative and absolute path, as its analysis stores them."""
     try:
         relative = Path(os.path.relpath(video, analysis.parent))
     except ValueError:  # On another Windows drive.
@@ -134,33 +227,32 @@ def places_of(video: Path, analysis: Path) -> dict[str, Any]:
     return {"relative_path": relative.as_posix(), "absolute_path": video.absolute().as_posix()}
 
 
-def describe_video(video: Video, contents: Sequence[str], analysis: Path) -> Recording:
-    """`contents` are the fingerprints of its files."""
-    files = (
+def describe_video(video: Video, fingerprints: Sequence[str], analysis: Path) -> Recording:
+    """Describe an open video, whose files have these fingerprints, for the file `analysis`."""
+    files = tuple(
         VideoFile(
-            **places_of(part.path, analysis),
+            **stored_paths(part.path, analysis),
             fingerprint=content,
             height=part.shape[0],
             width=part.shape[1],
             lost_frames=part.lost_frames,
             frame_times=part.times.astype("<f8").tobytes(),
         )
-        for part, content in zip(video.parts, contents, strict=True)
+        for part, content in zip(video.parts, fingerprints, strict=True)
     )
-    return Recording(tuple(files), isinstance(video, Paired))
+    return Recording(files, True, video.clock) if isinstance(video, Paired) else Recording(files)
 
 
-def locate_video(file: VideoFile, analysis: Path) -> Path:
-    """Look by relative path, by absolute path, and beside the analysis."""
-    places = (
-        analysis.parent / file.relative_path,
-        Path(file.absolute_path),
-        analysis.with_suffix(""),
-        analysis.with_name(file.name),
-    )
-    for place in places:
+def locate_video(file: VideoFile, analyses: Sequence[Path]) -> Path:
+    """Find a video by its relative path, by its absolute path, or beside any of `analyses`."""
+    places = [analyses[0].parent / file.relative_path, Path(file.absolute_path)]
+    places += [p for path in analyses for p in (path.with_suffix(""), path.with_name(file.name))]
+    # A renamed video is a file beside the analysis that has no analysis under its own name.
+    others = analyses[-1].parent.glob(f"*{glob.escape(Path(file.name).suffix)}")
+    renamed = (path for path in others if not _standard_path(path, 1).exists())
+    for place in chain(dict.fromkeys(places), renamed):
         with suppress(PupilError, OSError):
             if fingerprint(place) == file.fingerprint:
                 return Path(os.path.normpath(place))
-    fault = "is now a different video" if any(p.exists() for p in places) else "has moved"
-    raise VideoNotFoundError(f"{analysis}: its video, {file.name}, {fault}")
+    cause = "is now a different video" if any(p.exists() for p in places) else "has moved"
+    raise VideoNotFoundError(f"{analyses[0]}: its video, {file.name}, {cause}")

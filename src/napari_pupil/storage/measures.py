@@ -17,6 +17,7 @@ _DISCS = {"pupil": slice(1, 10), "limbus": slice(10, 19)}
 
 
 def to_row(eye: Eye) -> NDArray:
+    """Pack an eye's confidence, ellipses and bounding boxes into a row."""
     row = np.full(ROW_LENGTH, np.nan, ROW_TYPE)
     row[0] = eye.confidence
     for where, disc in zip(_DISCS.values(), (eye.pupil, eye.limbus), strict=True):
@@ -26,7 +27,7 @@ def to_row(eye: Eye) -> NDArray:
 
 
 def to_eye(row: NDArray, outlines: Sequence[NDArray]) -> Eye:
-    """The inverse of `to_row`, given both outlines relative to their ellipses' centres."""
+    """Unpack a row, given both outlines relative to their ellipses' centres."""
     discs: list[Disc | None] = []
     for where, outline in zip(_DISCS.values(), outlines, strict=True):
         ellipse = Ellipse(*row[where][:5].tolist())
@@ -40,16 +41,19 @@ def to_eye(row: NDArray, outlines: Sequence[NDArray]) -> Eye:
 
 
 def relative_outline(disc: Disc | None) -> NDArray:
-    """Half floats are exact to a quarter of a pixel within 1,000 pixels of the centre."""
+    """Pack a disc's outline, relative to its centre."""
+    # Half floats are exact to a quarter of a pixel within 1,000 pixels of the centre.
     outline = np.empty((0, 2)) if disc is None else disc.outline - disc.ellipse.centre
     return outline.astype(_OUTLINE_TYPE)
 
 
 def unpack_outline(blob: bytes) -> NDArray:
+    """Read stored outline points as (x, y) pairs."""
     return np.frombuffer(blob, _OUTLINE_TYPE).reshape(-1, 2)
 
 
 def unpack_rows(blob: bytes) -> NDArray:
+    """Read stored measures, with a row for each frame."""
     return np.frombuffer(blob, ROW_TYPE).reshape(-1, ROW_LENGTH)
 
 
@@ -69,12 +73,12 @@ class Chunk:
     def pack(
         cls,
         first_frame: int,
-        which: int,
+        eye_index: int,
         eyes: Sequence[Eye],
         unreadable: Sequence[bool],
         brightness: Sequence[float] = (),
     ) -> "Chunk":
-        """Every outline must have the same number of points."""
+        """Pack consecutive frames' predictions. All outlines must have as many points."""
         discs = [disc for eye in eyes for disc in (eye.pupil, eye.limbus)]
         points = max((len(disc.outline) for disc in discs if disc), default=0)
         outlines = np.zeros((len(discs), points, 2), _OUTLINE_TYPE)
@@ -86,16 +90,17 @@ class Chunk:
             [(b, eye.cover) for b, eye in zip(brightness, eyes, strict=False)], ROW_TYPE
         )
         packed = (array.tobytes() for array in (rows, outlines, scene))
-        return cls(first_frame, which, bytes(unreadable), *packed)
+        return cls(first_frame, eye_index, bytes(unreadable), *packed)
 
-    def eye_at(self, frame: int) -> Eye:
+    def discs(self, frame: int) -> Eye:
+        """Unpack the prediction for one frame."""
         rows, points = unpack_rows(self.measures), unpack_outline(self.outlines)
         outlines = points.reshape(len(rows), 2, len(points) // (2 * len(rows)), 2)
         return to_eye(rows[frame - self.first_frame], list(outlines[frame - self.first_frame]))
 
 
 def measure_columns(rows: NDArray) -> dict[str, NDArray]:
-    """The columns of `measurements.csv` that come from geometry, rounded as they are written.
+    """Compute the geometric columns of `measurements.csv`, rounded as they are written.
 
     Detectors get the rounded values too, so that they find the same in the file as in an analysis.
     """

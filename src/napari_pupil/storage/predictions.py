@@ -12,29 +12,36 @@ from napari_pupil.storage.store import Store
 
 
 class Predictions:
+    """The predictions that have been read from a file so far."""
+
     def __init__(self, store: Store, frame_count: int, run: Run | None) -> None:
-        self._store = store
+        self.store = store
         eyes = len(run.regions) if run else 1
         self._rows = np.full((eyes, frame_count, ROW_LENGTH), np.nan, ROW_TYPE)
         self._scenes = np.full((eyes, frame_count, 2), np.nan, ROW_TYPE)
         self.unreadable = np.zeros(frame_count, bool)
         self.chunks: set[int] = set()
         self._chunk_of = np.full(frame_count, -1)
-        self._open: dict[int, Chunk | None] = {}
+        self._last_chunk: dict[int, Chunk | None] = {}
 
     @property
     def analysed(self) -> np.ndarray:
+        """For each frame, whether the model has been run on it."""
         return self._chunk_of >= 0
 
-    def rows(self, eye: int) -> np.ndarray:
-        """A copy; all NaN for an eye that was not looked for."""
-        return self._rows[eye].copy() if eye < len(self._rows) else self._rows[0] * np.nan
+    def rows(self, eye_index: int) -> np.ndarray:
+        """Return a copy of an eye's measures; all NaN if that eye was not looked for."""
+        return (
+            self._rows[eye_index].copy() if eye_index < len(self._rows) else self._rows[0] * np.nan
+        )
 
-    def scenes(self, eye: int) -> np.ndarray:
-        return self._scenes[eye] if eye < len(self._rows) else self._scenes[0] * np.nan
+    def scenes(self, eye_index: int) -> np.ndarray:
+        """Return each frame's brightness and lid cover; NaN where they were not measured."""
+        return self._scenes[eye_index] if eye_index < len(self._rows) else self._scenes[0] * np.nan
 
     def add(self, chunks: Iterable[Chunk]) -> None:
-        with parsing(self._store.path):
+        """Take in chunks that were read from the file."""
+        with parsing(self.store.path):
             for chunk in chunks:
                 rows = unpack_rows(chunk.measures)
                 frames = slice(chunk.first_frame, chunk.first_frame + len(rows))
@@ -47,11 +54,12 @@ class Predictions:
                 self._chunk_of[frames] = chunk.first_frame
                 self.chunks.add(chunk.first_frame)
 
-    def eye(self, frame: int, eye: int) -> Eye:
-        if eye >= len(self._rows) or np.isnan(self._rows[eye, frame, 0]):
+    def eye(self, frame: int, eye_index: int) -> Eye:
+        """Return the predicted discs of one eye in one frame."""
+        if eye_index >= len(self._rows) or np.isnan(self._rows[eye_index, frame, 0]):
             return Eye()
-        first, chunk = int(self._chunk_of[frame]), self._open.get(eye)
+        first, chunk = int(self._chunk_of[frame]), self._last_chunk.get(eye_index)
         if chunk is None or chunk.first_frame != first:
-            chunk = self._open[eye] = self._store.chunk(first, eye)
-        with parsing(self._store.path):
-            return Eye() if chunk is None else chunk.eye_at(frame)
+            chunk = self._last_chunk[eye_index] = self.store.chunk(first, eye_index)
+        with parsing(self.store.path):
+            return Eye() if chunk is None else chunk.discs(frame)

@@ -1,4 +1,4 @@
-"""The file or files that an analysis is of."""
+"""The video files of an analysis, and the times of their frames."""
 
 import hashlib
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.video.multi_file import joined_times, paired_shape
+from napari_pupil.video.multi_file import joined_times, matching_frames, own_frames, paired_shape
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,19 @@ class VideoFile:
 
 
 def fingerprint_of(files: Sequence[str]) -> str:
-    """A recording's fingerprint, from its files'."""
+    """Combine the fingerprints of a recording's files into one."""
     return files[0] if len(files) == 1 else hashlib.sha256("".join(files).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
 class Recording:
+    """One video, several that follow each other, or one for each eye."""
+
     files: tuple[VideoFile, ...]
     paired: bool = False
-    """The files are the two eyes', and not one after another."""
+    """There is a file for each eye."""
+    clock: int = 0
+    """In a pair: the file whose frames are the recording's frames."""
 
     @property
     def fingerprint(self) -> str:
@@ -54,7 +58,22 @@ class Recording:
 
     @cached_property
     def times(self) -> NDArray[np.float64]:
-        return joined_times([file.times for file in self.files[: 1 if self.paired else None]])
+        """The time of each frame, in seconds."""
+        if self.paired:
+            return self.files[self.clock].times
+        return joined_times([file.times for file in self.files])
+
+    def samples(self, eye_index: int) -> tuple[NDArray, NDArray]:
+        """Return the frames that hold a new picture of an eye, and when each was taken.
+
+        These are all frames, unless the eye has a camera of its own that is slower than the other.
+        """
+        if not self.paired or eye_index == self.clock:
+            return np.arange(len(self.times)), self.times
+        own_times = self.files[eye_index].times
+        own_times = own_times - own_times[0] + self.times[0]
+        frames = own_frames(self.times, own_times)
+        return frames, own_times[matching_frames(self.times, own_times)[frames]]
 
     @cached_property
     def shape(self) -> tuple[int, int]:

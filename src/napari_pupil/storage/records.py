@@ -1,9 +1,11 @@
 """Human work. Each type is a table of the `.pupil` file, and its fields are the columns."""
 
+import hashlib
 import io
 import uuid
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from numbers import Real
 from typing import ClassVar, Literal, get_args
 
 import numpy as np
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from napari_pupil.geometry import Disc, Eye
-from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
+from napari_pupil.reactions import DIRECTIONS, STRENGTHS
 from napari_pupil.storage.measures import (
     relative_outline,
     to_eye,
@@ -23,16 +25,21 @@ from napari_pupil.storage.measures import (
 CorrectionKind = Literal["corrected", "interpolated", "checked", "no_eye"]
 IntervalKind = Literal["reaction", "window", "excluded", "phase", "landmark", "stimulus", "blink"]
 INTERVAL_KINDS: tuple[IntervalKind, ...] = get_args(IntervalKind)
-Origin = Literal["blind", "unblinded", "detection", "imported", "protocol"]
+Origin = Literal["blind", "unblinded", "detection", "imported", "protocol", "agreed", "settled"]
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
 CONSENSUS = "consensus"
+"""The name under which the reactions that two raters agreed on are stored."""
+AUTOMATIC = "analyze"
+"""The rater of records that come from an option, and not from a person."""
 
 
 def now() -> str:
+    """Return the present time, as records store it."""
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def new_id() -> str:
+    """Return an identifier that no other record has, in any file."""
     return uuid.uuid4().hex
 
 
@@ -58,20 +65,21 @@ class Correction:
     def of(
         cls,
         frame: int,
-        which: int,
+        eye_index: int,
         kind: CorrectionKind,
         rater: str,
         frame_width: int,
-        eye: Eye,
+        discs: Eye,
         painted: NDArray | None = None,
     ) -> "Correction":
+        """Pack an eye's discs, and the mask if one was painted."""
         png = io.BytesIO()
         if painted is not None:
             Image.fromarray(painted).save(png, "PNG", compress_level=3)
-        pupil, limbus = (relative_outline(disc).tobytes() for disc in (eye.pupil, eye.limbus))
-        row = to_row(eye).tobytes()
+        pupil, limbus = (relative_outline(disc).tobytes() for disc in (discs.pupil, discs.limbus))
+        row = to_row(discs).tobytes()
         return cls(
-            frame, which, kind, rater, frame_width, row, pupil, limbus, png.getvalue() or None
+            frame, eye_index, kind, rater, frame_width, row, pupil, limbus, png.getvalue() or None
         )
 
     @property
@@ -79,11 +87,13 @@ class Correction:
         return self.frame, self.eye
 
     def row(self, frame_width: int) -> NDArray:
+        """Return its row of measures, in a frame of this width."""
         if frame_width != self.frame_width:
             return to_row(self.discs(frame_width))
         return unpack_rows(self.measures)[0]
 
     def discs(self, frame_width: int) -> Eye:
+        """Return its pupil and limbus, stretched to a frame of this width."""
         outlines = unpack_outline(self.pupil_outline), unpack_outline(self.limbus_outline)
         eye = to_eye(unpack_rows(self.measures)[0], outlines)
         if frame_width == self.frame_width:
@@ -96,6 +106,7 @@ class Correction:
         return Eye(pupil, limbus, eye.confidence)
 
     def painted(self, shape: tuple[int, int]) -> NDArray[np.uint8] | None:
+        """Return the painted mask in this shape, or None if it was not painted."""
         if self.mask_png is None:
             return None
         mask = Image.open(io.BytesIO(self.mask_png), formats=["PNG"])
@@ -123,16 +134,23 @@ class Interval:
     start_offset_s: float = 0.0
     end_offset_s: float = 0.0
     """How far a stimulus's own times are from those of its frames."""
+    side_from_picture: bool = False
+    """A stimulus's eye was named by where it is in the picture, so mirroring swaps it."""
     made_at: str = field(default_factory=now)
 
     def __post_init__(self) -> None:
-        if (
-            not 0 <= self.start_frame <= self.end_frame
-            or self.kind not in INTERVAL_KINDS
-            or self.direction not in ("", *DIRECTIONS)
-            or self.strength not in ("", *STRENGTHS)
-        ):
-            raise ValueError(f"not an interval: {self}")
+        if not 0 <= self.start_frame <= self.end_frame:
+            raise ValueError(f"frames {self.start_frame} to {self.end_frame} are not an interval")
+        choices = {
+            "kind": INTERVAL_KINDS,
+            "direction": ("", *DIRECTIONS),
+            "strength": ("", *STRENGTHS),
+        }
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise ValueError(
+                    f"{name} is {value!r}, not one of: {', '.join(filter(None, allowed))}"
+                )
 
     @property
     def key(self) -> str:
@@ -202,6 +220,13 @@ Record = Correction | Interval | Verdict | Review | BlindReading
 RECORD_TYPES = (Correction, Interval, Verdict, Review, BlindReading)
 
 
+def content_hash(record: Record) -> str:
+    """Hash all of a record's fields, to recognise the same version in another copy of the file."""
+    # A number hashes alike whether it is an int, a float or a NumPy scalar.
+    values = [float(v) if isinstance(v, Real) else v for v in vars(record).values()]
+    return hashlib.sha256(ascii([record.TABLE, *values]).encode()).hexdigest()[:24]
+
+
 @dataclass(frozen=True)
 class Change:
     """One record added (no `before`), replaced, or removed (no `after`)."""
@@ -211,9 +236,11 @@ class Change:
 
     @property
     def record(self) -> Record:
+        """The new record, or the removed one."""
         record = self.after or self.before
         assert record is not None
         return record
 
     def reversed(self) -> "Change":
+        """Return the change that undoes this one."""
         return Change(self.after, self.before)

@@ -1,8 +1,7 @@
--- Format version 1; `database.py` adds what version 2 has more.
+-- The present format of a `.pupil` file. `migrations.py` says what older formats lack.
 -- `eye` counts from 0; frames count from 0 through the files in order.
 CREATE TABLE settings (name TEXT PRIMARY KEY, json TEXT NOT NULL);
 CREATE TABLE revision (edits INTEGER NOT NULL);
-INSERT INTO revision VALUES (0);
 CREATE TABLE files (
     position INTEGER PRIMARY KEY,
     relative_path TEXT NOT NULL,
@@ -19,6 +18,7 @@ CREATE TABLE predictions (
     unreadable BLOB NOT NULL,
     measures BLOB NOT NULL,
     outlines BLOB NOT NULL,
+    scene BLOB NOT NULL,
     PRIMARY KEY (first_frame, eye)
 );
 CREATE TABLE corrections (
@@ -47,7 +47,10 @@ CREATE TABLE intervals (
     unclear INTEGER NOT NULL,
     note TEXT NOT NULL,
     origin TEXT NOT NULL,
-    made_at TEXT NOT NULL
+    made_at TEXT NOT NULL,
+    start_offset_s REAL NOT NULL,
+    end_offset_s REAL NOT NULL,
+    side_from_picture INTEGER NOT NULL
 );
 CREATE TABLE verdicts (
     id TEXT PRIMARY KEY,
@@ -62,3 +65,14 @@ CREATE TABLE verdicts (
     made_at TEXT NOT NULL
 );
 CREATE TABLE reviews (rater TEXT PRIMARY KEY, made_at TEXT NOT NULL);
+CREATE TABLE readings (
+    id TEXT PRIMARY KEY,
+    frame INTEGER NOT NULL,
+    eye INTEGER NOT NULL,
+    rater TEXT NOT NULL,
+    pupil_px REAL,
+    limbus_px REAL,
+    made_at TEXT NOT NULL
+);
+-- How often a setting was changed, or a record was added and removed. See `merging.py`.
+CREATE TABLE change_counts (name TEXT PRIMARY KEY, count INTEGER NOT NULL)

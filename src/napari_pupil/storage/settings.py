@@ -1,16 +1,18 @@
 """What a user has chosen for an analysis, and how its predictions were made."""
 
+from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Region
 from napari_pupil.reactions import DetectorSettings
-from napari_pupil.segmentation.model_file import Preset
 
 Side = Literal["unknown", "right", "left"]
 Regions = tuple[Region | None, ...]
+READER_VERSION = 1
+"""Rises when videos come to be timed differently, so that `analyze` reads their times again."""
 
 
 class VideoOptions(BaseModel, frozen=True, allow_inf_nan=False):
@@ -23,7 +25,7 @@ class VideoOptions(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 def parse_aspect_ratio(text: str) -> float:
-    """From "16:9", "16/9" or "1.78"."""
+    """Read an aspect ratio written as "16:9", "16/9" or "1.78"."""
     width, _, height = text.replace(",", ".").replace("/", ":").partition(":")
     try:
         return float(width) / float(height or 1)
@@ -36,7 +38,7 @@ class Scale(BaseModel, frozen=True, allow_inf_nan=False):
 
     source: Literal["scale", "ruler", "limbus", "assumed limbus"]
     mm: float = Field(gt=0)
-    """Of a pixel, or of the limbus."""
+    """The size of a pixel, or of the limbus, in millimetres."""
 
     @model_validator(mode="after")
     def _is_an_eye(self) -> "Scale":
@@ -46,6 +48,7 @@ class Scale(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def by_limbus(self) -> bool:
+        """Whether `mm` is the limbus diameter, and not the size of a pixel."""
         return self.source.endswith("limbus")
 
     def __str__(self) -> str:
@@ -57,15 +60,15 @@ class Run(BaseModel, frozen=True, allow_inf_nan=False):
 
     model: str
     model_sha256: str
-    preset: Preset = "surgery"
+    preset: str = "surgery"
     regions: Regions = Field(min_length=1, max_length=2)
     """Where each eye was looked for, from the picture's left."""
     eye_px: float | None = None
-    """In infrared: about how wide the limbus is."""
+    """Roughly how wide the limbus is, for segmenters that need to know."""
     chunk_frames: int
     software_version: str
-    asked: tuple[Preset | None, int | None, Regions] | None = None
-    """The settings that the preset and regions follow from."""
+    asked: tuple[str | None, int | None, Regions] | None = None
+    """The user's choices of preset, eyes and regions, from which the above were decided."""
 
     @model_validator(mode="before")
     @classmethod
@@ -74,7 +77,7 @@ class Run(BaseModel, frozen=True, allow_inf_nan=False):
         return stored | {"regions": (stored["region"],)} if is_old else stored
 
     def continues(self, other: "Run | None") -> bool:
-        """Whether the two give the same predictions, so that one may resume the other."""
+        """Tell whether the two give the same predictions, so that one may resume the other."""
         incidental = {"model", "software_version", "asked"}
         return other is not None and (
             self.model_dump(exclude=incidental) == other.model_dump(exclude=incidental)
@@ -82,15 +85,21 @@ class Run(BaseModel, frozen=True, allow_inf_nan=False):
 
 
 class Settings(BaseModel, frozen=True, allow_inf_nan=False):
+    """All the settings of an analysis. Each field is one row of the file's `settings` table."""
+
     reading: VideoOptions = VideoOptions()
+    reader_version: int = 0
+    pair_clock: Literal[0, 1] = 0
+    """With a file for each eye: the one whose frames are the recording's frames."""
     detector: DetectorSettings = DetectorSettings()
-    preset: Preset | None = None
-    """None tells it from the pictures; so for `eyes`."""
+    preset: str | None = None
+    """The kind of video, or None to detect it automatically."""
     eyes: Literal[1, 2] | None = None
+    """The number of eyes, or None to detect it automatically."""
     regions: Regions = Field(default=(None,), min_length=1, max_length=2)
     """Where the user said to look, for each eye."""
     side: Side = "unknown"
-    """Which eye it is, if there is one."""
+    """Which eye it is, if the video shows one."""
     mirrored: bool = False
     """Of two eyes, the patient's right one is on the picture's right."""
     scale: Scale | None = None
@@ -98,16 +107,31 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
     """Take the stimuli from the picture's brightness, while none are stored."""
     study: dict[str, str] = {}
     """The recording's row of the study sheet: `study_id`, `group` and any other columns."""
+    sheet_values: dict[str, str | float] = {}
+    """The sheet's name and the options last taken from it, to notice when a cell changes."""
     blackouts: tuple[Region, ...] = ()
     """Parts of the frame that are black in every exported picture."""
     run: Run | None = None
 
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> dict[str, Any]:
+        """Validate some of the fields and return them, or raise `PupilError`."""
+        if unknown := values.keys() - cls.model_fields.keys():
+            raise PupilError(f"there is no setting named {min(unknown)}")
+        try:
+            settings = cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise PupilError(f"{fault['loc'][0]}: {fault['msg']}") from None
+        return {name: getattr(settings, name) for name in values}
+
     def eye_names(self, eyes: int) -> tuple[str, ...]:
-        """From the picture's left."""
+        """Name each eye's side, starting from the picture's left."""
         if eyes == 1:
             return (self.side,)
         return ("left", "right") if self.mirrored else ("right", "left")
 
     @property
-    def asked(self) -> tuple[Preset | None, int | None, Regions]:
+    def asked(self) -> tuple[str | None, int | None, Regions]:
+        """The choices that a run is planned from."""
         return self.preset, self.eyes, self.regions

@@ -1,8 +1,8 @@
-"""Read and write the tables of a `.pupil` file."""
+"""Read and write the tables of one `.pupil` file."""
 
 import json
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
@@ -12,16 +12,17 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from napari_pupil.errors import PupilError
-from napari_pupil.storage.database import FORMAT_VERSION, parsing, transaction
+from napari_pupil.saving import refuse_shared_folder
+from napari_pupil.storage.database import parsing, transaction
 from napari_pupil.storage.measures import Chunk
 from napari_pupil.storage.recording import Recording, VideoFile
-from napari_pupil.storage.records import RECORD_TYPES, Change, Record
+from napari_pupil.storage.records import RECORD_TYPES, Change, Record, content_hash
 from napari_pupil.storage.settings import Run, Settings
 from napari_pupil.video.limits import MAX_PIXELS
 
 
 class ConflictError(PupilError):
-    """Another viewer or program changed the same thing first."""
+    """Another rater, window or program changed the same thing first."""
 
 
 class NameTakenError(PupilError):
@@ -29,17 +30,163 @@ class NameTakenError(PupilError):
 
 
 @dataclass(frozen=True)
-class StoreChanges:
-    """The file's state, less what the reader already has."""
+class Contents:
+    """Everything in a file except its predictions."""
 
-    settings: Settings
     recording: Recording
-    chunks: list[Chunk]
-    """Without their outlines."""
-    start_over: bool
-    """The reader's chunks are gone from the file, and `chunks` is all there is."""
+    settings: Settings
+    records: Sequence[Record]
+    change_counts: Mapping[str, int]
     revision: int
-    records: list[Record] | None
+    """Rises by one with each write to the settings or the records."""
+
+
+@dataclass(frozen=True)
+class Store:
+    """One `.pupil` file. Every method is one transaction, and may be called from any thread."""
+
+    path: Path
+
+    def exists(self) -> bool:
+        """Tell whether the file exists. A crash while it was being created leaves it empty."""
+        return self.path.is_file() and self.path.stat().st_size > 0
+
+    def verify(self) -> None:
+        """Raise `UnusableFileError` if SQLite's integrity check fails."""
+        with transaction(self.path) as database, parsing(self.path):
+            if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise ValueError("the integrity check failed")
+
+    def header(self) -> tuple[Recording, Settings]:
+        """Read the recording and the settings."""
+        with transaction(self.path) as database, parsing(self.path):
+            return _read_header(database)
+
+    def contents(self) -> Contents:
+        """Read everything except the predictions."""
+        with transaction(self.path) as database, parsing(self.path):
+            records = [r for kind in RECORD_TYPES for r in _select(database, kind, kind.TABLE)]
+            counts = database.execute("SELECT name, count FROM change_counts")
+            change_counts = {str(name): int(count) for name, count in counts}
+            return Contents(*_read_header(database), records, change_counts, _revision(database))
+
+    def revision(self) -> int:
+        """Read the number of writes to the settings and the records so far."""
+        with transaction(self.path) as database, parsing(self.path):
+            return _revision(database)
+
+    def state(self) -> list[Any]:
+        """Read a few values that differ after any change that results depend on."""
+        queries = (
+            "SELECT edits FROM revision",
+            "SELECT name, json FROM settings ORDER BY name",
+            "SELECT count(*) FROM predictions",
+            "SELECT fingerprint, absolute_path FROM files ORDER BY position",
+            # Another file that takes this one's place may have had as many edits.
+            *(f"SELECT count(*), max(made_at) FROM {kind.TABLE}" for kind in RECORD_TYPES),
+            "SELECT max(id) FROM intervals UNION ALL SELECT max(id) FROM verdicts",
+        )
+        with transaction(self.path) as database:
+            return [database.execute(query).fetchall() for query in queries]
+
+    def chunk_starts(self) -> set[int]:
+        """Read the first frame of each chunk of predictions."""
+        with transaction(self.path) as database:
+            return {first for (first,) in database.execute("SELECT first_frame FROM predictions")}
+
+    def chunks_without_outlines(self, starts: Iterable[int]) -> list[Chunk]:
+        """Read the measures of every eye in the chunks that start at these frames."""
+        query = (
+            "SELECT first_frame, eye, unreadable, measures, x'', scene FROM predictions "
+            "WHERE first_frame = ?"
+        )
+        with transaction(self.path) as database:
+            return [Chunk(*row) for first in starts for row in database.execute(query, (first,))]
+
+    def chunk(self, first_frame: int, eye_index: int) -> Chunk | None:
+        """Read one eye's whole chunk, if it is there."""
+        with transaction(self.path) as database, parsing(self.path):
+            return next(iter(_select(database, Chunk, "predictions", first_frame, eye_index)), None)
+
+    def create(self, contents: Contents) -> None:
+        """Create the file, unless another program has just created it for the same video."""
+        refuse_shared_folder(self.path)
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with transaction(self.path, write=True, create=True) as database:
+            known = _select(database, VideoFile, "files")
+            if not known:
+                _put_contents(database, contents)
+            elif Recording(tuple(known)).fingerprint != contents.recording.fingerprint:
+                raise NameTakenError(f"{self.path}: this is the analysis of a different video")
+
+    def replace_contents(self, contents: Contents, predictions_from: "Store") -> None:
+        """Replace the whole file's contents, unless it has changed since `contents.revision`."""
+        with transaction(self.path, write=True) as database:
+            if _revision(database) != contents.revision:
+                raise ConflictError(f"{self.path}: another program is changing it; try again")
+            for kind in RECORD_TYPES:
+                database.execute(f"DELETE FROM {kind.TABLE}")
+            _put_contents(database, contents)
+            _advance_revision(database)
+            if predictions_from != self:
+                database.execute("DELETE FROM predictions")
+                with transaction(predictions_from.path) as source:
+                    for chunk in _select(source, Chunk, "predictions"):
+                        _put(database, "predictions", chunk)
+
+    def write(
+        self,
+        changes: Sequence[Change],
+        settings: Settings,
+        setting_names: Collection[str] = (),
+        recording: Recording | None = None,
+    ) -> int:
+        """Store changed records and settings, all or none, and return the new revision.
+
+        Parameters
+        ----------
+        changes
+            If a record is not as its change expects, `ConflictError` is raised.
+        settings, setting_names
+            Only the named settings are stored. A new `run` that predicts differently from the
+            stored one discards the predictions.
+        recording
+            The recording, if its files have moved or are now read differently.
+        """
+        with transaction(self.path, write=True) as database, parsing(self.path):
+            for change in changes:
+                self._apply(database, change)
+            if "run" in setting_names and not _continues(database, settings.run):
+                database.execute("DELETE FROM predictions")
+            _put_settings(database, settings, setting_names)
+            for name in setting_names:
+                _count_change(database, name, first_count=1)
+            if recording is not None:
+                _put_files(database, recording)
+            return _advance_revision(database)
+
+    def add_chunks(self, run: Run, chunks: Sequence[Chunk]) -> None:
+        """Store the predictions of every eye for the same frames, made by `run`."""
+        with transaction(self.path, write=True) as database:
+            if not _continues(database, run):
+                raise ConflictError(f"{self.path}: it is being analysed with other settings")
+            for chunk in chunks:
+                _put(database, "predictions", chunk)
+
+    def _apply(self, database: sqlite3.Connection, change: Change) -> None:
+        kind, key = type(change.record), change.record.key
+        where = key if isinstance(key, tuple) else (key,)
+        if next(iter(_select(database, kind, kind.TABLE, *where)), None) != change.before:
+            raise ConflictError(
+                f"{self.path}: another rater or another window changed this first. Their version "
+                "is kept and now shown; make your change again if it is still needed"
+            )
+        if change.before is not None:
+            database.execute(f"DELETE FROM {kind.TABLE} {_matching(kind, where)}", where)
+            _count_change(database, content_hash(change.before), first_count=2)
+        if change.after is not None:
+            _put(database, kind.TABLE, change.after)
+            _count_change(database, content_hash(change.after), first_count=1)
 
 
 def _columns(kind: type) -> list[str]:
@@ -50,18 +197,19 @@ def _matching(kind: type, key: Sequence[Any]) -> str:
     return "WHERE " + " AND ".join(f"{name} = ?" for name in _columns(kind)[: len(key)])
 
 
-def _select(database: sqlite3.Connection, kind: type, table: str, *where: Any) -> list[Any]:
-    """Rows as dataclasses; `where` are values for the first fields."""
-    names = _columns(kind)
-    condition = _matching(kind, where) if where else "ORDER BY position" * (kind is VideoFile)
-    rows = database.execute(f"SELECT {', '.join(names)} FROM {table} {condition}", where)
-    # SQLite lets any column hold any type, so each value is checked.
-    return [_checker(kind).validate_python(dict(zip(names, row, strict=True))) for row in rows]
-
-
 @cache
-def _checker(kind: type) -> TypeAdapter:
+def _validator(kind: type) -> TypeAdapter:
     return TypeAdapter(kind)
+
+
+def _select(database: sqlite3.Connection, kind: type, table: str, *key: Any) -> list[Any]:
+    """Read rows as dataclasses: all of them, or those whose first fields equal `key`."""
+    names = _columns(kind)
+    order = "ORDER BY position" if kind is VideoFile else ""
+    query = f"SELECT {', '.join(names)} FROM {table} {_matching(kind, key) if key else order}"
+    # SQLite lets any column hold any type, so each value is checked.
+    validate = _validator(kind).validate_python
+    return [validate(dict(zip(names, row, strict=True))) for row in database.execute(query, key)]
 
 
 def _put(database: sqlite3.Connection, table: str, value: Any, **more: Any) -> None:
@@ -70,14 +218,36 @@ def _put(database: sqlite3.Connection, table: str, value: Any, **more: Any) -> N
     database.execute(f"REPLACE INTO {table} ({', '.join(row)}) VALUES ({marks})", [*row.values()])
 
 
-def _settings(database: sqlite3.Connection) -> Settings:
+def _revision(database: sqlite3.Connection) -> int:
+    return int(database.execute("SELECT edits FROM revision").fetchone()[0])
+
+
+def _advance_revision(database: sqlite3.Connection) -> int:
+    database.execute("UPDATE revision SET edits = edits + 1")
+    return _revision(database)
+
+
+def _count_change(database: sqlite3.Connection, name: str, first_count: int) -> None:
+    database.execute(
+        "INSERT INTO change_counts VALUES (?, ?) "
+        "ON CONFLICT (name) DO UPDATE SET count = count + 1",
+        (name, first_count),
+    )
+
+
+def _read_settings(database: sqlite3.Connection) -> Settings:
     rows = database.execute("SELECT name, json FROM settings")
     return Settings(**{name: json.loads(value) for name, value in rows})
 
 
-def _header(database: sqlite3.Connection) -> tuple[Recording, Settings]:
-    settings = _settings(database)
-    recording = Recording(tuple(_select(database, VideoFile, "files")), settings.reading.paired)
+def _continues(database: sqlite3.Connection, run: Run | None) -> bool:
+    return run is not None and run.continues(_read_settings(database).run)
+
+
+def _read_header(database: sqlite3.Connection) -> tuple[Recording, Settings]:
+    settings = _read_settings(database)
+    files = tuple(_select(database, VideoFile, "files"))
+    recording = Recording(files, settings.reading.paired, settings.pair_clock)
     times, (height, width) = recording.times, recording.shape
     if not (np.isfinite(times).all() and (np.diff(times) > 0).all() and len(times)):
         raise ValueError("no recording has such times")
@@ -97,121 +267,10 @@ def _put_settings(database: sqlite3.Connection, settings: Settings, names: Colle
     database.executemany("REPLACE INTO settings VALUES (?, ?)", rows)
 
 
-@dataclass(frozen=True)
-class Store:
-    path: Path
-
-    def exists(self) -> bool:
-        # A crash while the file was being made leaves it empty.
-        return self.path.is_file() and self.path.stat().st_size > 0
-
-    def create(self, recording: Recording, settings: Settings) -> None:
-        """Make the file, unless another program has just made it for the same video."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with transaction(self.path, write=True, create=True) as database:
-            known = _select(database, VideoFile, "files")
-            if not known:
-                _put_files(database, recording)
-                _put_settings(database, settings, Settings.model_fields)
-            elif Recording(tuple(known)).fingerprint != recording.fingerprint:
-                raise NameTakenError(f"{self.path}: this is the analysis of a different video")
-
-    def verify(self) -> None:
-        """Refuse a damaged file before anything is written to it."""
-        with transaction(self.path) as database, parsing(self.path):
-            if database.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                raise ValueError("the integrity check failed")
-
-    def header(self) -> tuple[Recording, Settings]:
-        with transaction(self.path) as database, parsing(self.path):
-            return _header(database)
-
-    def news(self, run: Run | None, chunks: Collection[int], revision: int) -> StoreChanges:
-        """What a reader lacks who has these chunks of this run, and edits up to this revision."""
-        with transaction(self.path) as database, parsing(self.path):
-            recording, settings = _header(database)
-            stored = {first for (first,) in database.execute("SELECT first_frame FROM predictions")}
-            start_over = settings.run != run or not stored.issuperset(chunks)
-            query = (
-                "SELECT first_frame, eye, unreadable, measures, x'', scene FROM predictions "
-                "WHERE first_frame = ?"
-            )
-            new = [
-                Chunk(*row)
-                for first in (stored if start_over else stored.difference(chunks))
-                for row in database.execute(query, (first,))
-            ]
-            (latest,) = database.execute("SELECT edits FROM revision").fetchone()
-            records = None
-            if latest != revision:
-                records = [r for kind in RECORD_TYPES for r in _select(database, kind, kind.TABLE)]
-            return StoreChanges(settings, recording, new, start_over, latest, records)
-
-    def state(self) -> list[Any]:
-        """Cheap to read, and different after any change that results depend on."""
-        queries = (
-            "SELECT edits FROM revision",
-            "SELECT name, json FROM settings ORDER BY name",
-            "SELECT count(*) FROM predictions",
-            "SELECT fingerprint, absolute_path FROM files ORDER BY position",
-            # Two copies of a file may each have had as many edits.
-            *(f"SELECT count(*), max(made_at) FROM {kind.TABLE}" for kind in RECORD_TYPES),
-        )
-        with transaction(self.path) as database:
-            return [database.execute(query).fetchall() for query in queries]
-
-    def digest(self, choices: str, state: str) -> str | None:
-        with transaction(self.path) as database:
-            query = "SELECT json FROM digests WHERE choices = ? AND state = ?"
-            return next((str(row[0]) for row in database.execute(query, (choices, state))), None)
-
-    def keep_digest(self, choices: str, state: str, text: str) -> None:
-        """Not in a file of an older format: looking at one must not lock out an older program."""
-        with transaction(self.path) as database:
-            current = database.execute("PRAGMA user_version").fetchone()[0] == FORMAT_VERSION
-        if current:
-            with transaction(self.path, write=True) as database:
-                database.execute("REPLACE INTO digests VALUES (?, ?, ?)", (choices, state, text))
-
-    def chunk(self, first_frame: int, eye: int) -> Chunk | None:
-        with transaction(self.path) as database, parsing(self.path):
-            return next(iter(_select(database, Chunk, "predictions", first_frame, eye)), None)
-
-    def save_settings(
-        self, settings: Settings, *names: str, recording: Recording | None = None
-    ) -> None:
-        """Store the named settings. A `run` that predicts otherwise discards the predictions."""
-        with transaction(self.path, write=True) as database:
-            if "run" in names and not (
-                settings.run and settings.run.continues(_settings(database).run)
-            ):
-                database.execute("DELETE FROM predictions")
-            _put_settings(database, settings, names)
-            if recording is not None:
-                _put_files(database, recording)
-
-    def add_chunks(self, run: Run, chunks: Sequence[Chunk]) -> None:
-        """Both eyes' chunks of the same frames are stored together."""
-        with transaction(self.path, write=True) as database:
-            if not run.continues(_settings(database).run):
-                raise ConflictError(f"{self.path}: it is being analysed with other settings")
-            for chunk in chunks:
-                _put(database, "predictions", chunk)
-
-    def apply(self, changes: Sequence[Change]) -> int:
-        """Make all the changes, or none if any record is not as expected. Gives the revision."""
-        with transaction(self.path, write=True) as database, parsing(self.path):
-            for change in changes:
-                kind, key = type(change.record), change.record.key
-                where = key if isinstance(key, tuple) else (key,)
-                if next(iter(_select(database, kind, kind.TABLE, *where)), None) != change.before:
-                    raise ConflictError(
-                        f"{self.path}: someone changed this in another window first. Their version "
-                        "is kept and now shown; make your change again if it is still needed"
-                    )
-                if change.after is None:
-                    database.execute(f"DELETE FROM {kind.TABLE} {_matching(kind, where)}", where)
-                else:
-                    _put(database, kind.TABLE, change.after)
-            database.execute("UPDATE revision SET edits = edits + 1")
-            return int(database.execute("SELECT edits FROM revision").fetchone()[0])
+def _put_contents(database: sqlite3.Connection, contents: Contents) -> None:
+    _put_files(database, contents.recording)
+    _put_settings(database, contents.settings, Settings.model_fields)
+    for record in contents.records:
+        _put(database, record.TABLE, record)
+    database.executemany("REPLACE INTO change_counts VALUES (?, ?)", contents.change_counts.items())
+    database.execute("UPDATE revision SET edits = ?", (contents.revision,))

@@ -1,126 +1,168 @@
-"""All that a cohort's tables and report need of one analysis.
+"""The summary of each recording that a study's tables are built from, and its cache.
 
-Working it out takes a tenth of a second and more, so it is kept in the `.pupil` file until the
-analysis changes. That is what lets a study of a thousand recordings open in seconds.
+Summing an analysis up takes a tenth of a second or more. Summaries are therefore kept in the data
+folder until their analysis changes, which lets a thousand recordings open in seconds.
 """
 
-import hashlib
 import json
+from collections import Counter
 from contextlib import suppress
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ValidationError
 
-from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.opening import open_copies
+from napari_pupil.analysis.summary import rejected_detections
 from napari_pupil.errors import PupilError
-from napari_pupil.exams.endpoints import EndpointOptions, Operation, Row, counted_reactions
-from napari_pupil.exams.reflex_endpoints import reflex_endpoints
+from napari_pupil.exams.endpoints import EndpointOptions, Row
+from napari_pupil.reactions import DETECTORS
+from napari_pupil.saving import replacing
+from napari_pupil.storage.copies import Copies
+from napari_pupil.storage.location import data_folder, short_hash
 from napari_pupil.storage.recording import fingerprint_of
+from napari_pupil.storage.records import CONSENSUS
 from napari_pupil.storage.settings import Settings
-from napari_pupil.storage.store import Store
 
 _CURVE_POINTS = 120
+_REACTION_COLUMNS = (
+    *("start_s", "end_s", "start_frame", "end_frame", "eye"),
+    *("direction", "size", "strength", "unclear"),
+)
 
 
 class RecordingSummary(BaseModel, ser_json_inf_nan="constants"):
+    """All that a study's tables and report need of one analysis."""
+
     names: list[str]
     contents: list[str]
-    """Its files, and their fingerprints."""
+    """The fingerprint of each of the files in `names`."""
     settings: Settings
     row: Row
+    """Its row of ``cohort.csv``."""
     tables: dict[str, list[Row]]
-    """Its rows of the stacked tables: reactions, reflexes and phases."""
+    """Its rows of the stacked tables, such as "reactions", "reflexes" and "phases"."""
     curves: list[list[float]]
     """Each eye's size at even times, for a small picture."""
     raters: list[str]
+    """Those who marked reactions or reviewed it."""
+    contributors: list[str]
+    """Those who did any work on it."""
+    frames_by_correction: dict[str, int]
+    """The number of frames with each kind of correction."""
+    rejected_detections: int
+    consensus_origins: dict[str, int]
+    """The number of the consensus's marks with each origin, such as "agreed" and "settled"."""
 
     @property
     def fingerprint(self) -> str:
+        """The recording's fingerprint."""
         return fingerprint_of(self.contents)
 
 
-@cache
-def _software() -> str:
-    """Changes with the code, also between releases."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+class View(Protocol):
+    """A way of showing an analysis, such as without names."""
 
+    @property
+    def cache_key(self) -> str:
+        """Differs between views that give different results."""
 
-def state_of(store: Store, *choices: object) -> str:
-    """A hash of all that results depend on."""
-    return hashlib.sha256(repr((store.state(), _software(), choices)).encode()).hexdigest()[:32]
+    def apply(self, analysis: Analysis) -> Analysis:
+        """Return the analysis as it is shown."""
 
 
 def read_recording_summary(
-    path: Path, counting: EndpointOptions, analysis: Analysis | None = None
+    source: Analysis | Copies, options: EndpointOptions, view: View | None = None
 ) -> RecordingSummary:
-    store = Store(path)
-    state = state_of(store, counting)
-    with suppress(ValidationError):
-        if (known := store.digest(repr(counting), state)) is not None:
-            return RecordingSummary.model_validate_json(known)
-    analysis = analysis or open_analysis(path)
-    analysis.refresh()
-    text = _work_out(analysis, counting).model_dump_json()
-    with suppress(PupilError):  # A read-only file is only slower.
-        store.keep_digest(repr(counting), state, text)
+    """Return an analysis's summary, from the cache if it is current. No `.pupil` file changes.
+
+    Parameters
+    ----------
+    source
+        An open analysis, or its files, which are opened only if the cache cannot serve.
+    options
+        The choices that endpoints depend on.
+    view
+        Applied to the analysis before it is summed up.
+    """
+    if isinstance(source, Path):  # SHIM
+        from napari_pupil import open_analysis
+
+        source, view = view or open_analysis(source), None
+    copies = source if isinstance(source, Copies) else source.copies
+    state = source.state() if isinstance(source, Copies) else source.state
+    key = ascii((min(copies.paths), options, view and view.cache_key))
+    path, state = (
+        data_folder() / "cache" / f"{short_hash(key)}.json",
+        f"{state} {sorted(DETECTORS)!a}",
+    )
+    if (cached := _read_cached(path, state)) is not None:
+        return cached
+    analysis = open_copies(source) if isinstance(source, Copies) else source
+    text = _summarise(view.apply(analysis) if view else analysis, options).model_dump_json()
+    with suppress(PupilError), replacing(path) as partial:  # Without a cache it is only slower.
+        partial.write_text(f"{state}\n{text}", encoding="utf-8")
     return RecordingSummary.model_validate_json(text)
 
 
-def _records(table: pd.DataFrame | None) -> list[Row]:
-    return [] if table is None else json.loads(table.to_json(orient="records"))
+def _read_cached(path: Path, state: str) -> RecordingSummary | None:
+    with suppress(OSError, ValidationError):
+        cached_state, _, text = path.read_bytes().replace(b"\r\n", b"\n", 1).partition(b"\n")
+        if cached_state == state.encode():
+            return RecordingSummary.model_validate_json(text)
+    return None
 
 
-def _work_out(analysis: Analysis, counting: EndpointOptions) -> RecordingSummary:
-    settings, work, run = analysis.settings, analysis.edits, analysis.settings.run
-    done = analysis.predictions.analysed
+def _summarise(analysis: Analysis, options: EndpointOptions) -> RecordingSummary:
+    settings, edits, exam = analysis.settings, analysis.edits, analysis.exam
+    run, scale, done = settings.run, settings.scale, analysis.predictions.analysed
+    endpoints, tables = exam.endpoints(options)
+    if (reactions := analysis.counted_reactions(options.reactions_by)) is not None:
+        chosen = reactions[list(_REACTION_COLUMNS)]
+        tables["reactions"] = chosen.assign(reactions_by=options.reactions_by)
     row: dict[str, Any] = {
         "status": "finished" if done.all() else "unfinished" if done.any() else "not analysed",
         "preset": run.preset if run else "",
         "eye": analysis.eye_names[0] if len(analysis.tracks) == 1 else "both",
         "duration_s": round(float(analysis.times[-1] - analysis.times[0]), 3),
-        "calibration": str(settings.scale or ""),
-        "limbus_mm": settings.scale.mm
-        if settings.scale and settings.scale.source == "limbus"
-        else np.nan,
-    }
-    if analysis.infrared:
-        row |= reflex_endpoints(analysis)
-        reactions, _ = counted_reactions(analysis, counting.reactions_by)
-        tables = {"reflexes": _records(analysis.reflexes)}
-        sizes = [curve.filtered for curve in analysis.pupillometry.curves.values()]
-    else:
-        operation = Operation(analysis, counting)
-        row |= operation.whole()
-        reactions, tables = operation.reactions, {"phases": operation.phases()}
-        sizes = [operation.sizes["ratio"]]
-    if reactions is not None:
-        shared = ["start_s", "end_s", "start_frame", "end_frame", "eye", "direction", "size"]
-        chosen = reactions[[*shared, "strength", "unclear"]]
-        tables["reactions"] = _records(chosen.assign(reactions_by=counting.reactions_by))
-    row |= {
-        "corrected_frames": len({frame for frame, _ in work.corrections}),
-        "reviewed_by": ", ".join(sorted(work.reviews)),
+        "calibration": str(scale or ""),
+        "limbus_mm": scale.mm if scale and scale.source == "limbus" else np.nan,
+        **endpoints,
+        "corrected_frames": len({frame for frame, _ in edits.corrections}),
+        "reviewed_by": ", ".join(sorted(edits.reviews)),
         "lost_frames": analysis.recording.lost_frames,
-        "detector": "constrictions" if analysis.infrared else settings.detector.detector,
+        "detector": settings.detector.detector_for(exam.name).name,
         "model_sha256": run.model_sha256[:12] if run else "",
         "software_version": run.software_version if run else version("napari-pupil"),
     }
-    bins = np.digitize(
-        analysis.times, np.linspace(analysis.times[0], analysis.times[-1], _CURVE_POINTS + 1)[1:-1]
-    )
-    medians = (pd.Series(size).groupby(bins).median().round(3) for size in sizes)
+    edges = np.linspace(analysis.times[0], analysis.times[-1], _CURVE_POINTS + 1)[1:-1]
+    medians = [
+        pd.Series(sizes).groupby(np.digitize(t, edges)).median() for t, sizes in exam.overview()
+    ]
+    corrected = {(correction.frame, correction.kind) for correction in edits.corrections.values()}
     return RecordingSummary(
         names=[file.name for file in analysis.recording.files],
         contents=[file.fingerprint for file in analysis.recording.files],
         settings=settings,
         row=row,
-        tables=tables,
-        curves=[curve.tolist() for curve in medians],
-        raters=work.raters(),
+        tables={
+            name: json.loads(table.to_json(orient="records")) for name, table in tables.items()
+        },
+        curves=pd.concat(medians, axis=1, sort=True).round(3).to_numpy().T.tolist(),
+        raters=edits.raters(),
+        contributors=edits.contributors(),
+        frames_by_correction=Counter[str](kind for _, kind in corrected),
+        rejected_detections=rejected_detections(analysis),
+        consensus_origins=Counter[str](mark.origin for mark in edits.marked("reaction", CONSENSUS)),
     )
+
+
+_work_out = _summarise  # SHIM
+
+
+def state_of(store: Any, *choices: object) -> str:  # SHIM
+    return short_hash(repr((store.state(), choices)))

@@ -1,57 +1,58 @@
 """The recordings of a run: those in a study sheet, and the others under the given folders."""
 
 import os
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.anonymisation import file_stem
 from napari_pupil.formats.study_sheet import StudyRow, read_study_sheet
 from napari_pupil.formats.tables import folded
+from napari_pupil.pipeline.options import SheetRow
+from napari_pupil.storage.location import short_hash
 from napari_pupil.study.files import find_videos, result_folders
+from napari_pupil.video import TIFF_SUFFIXES
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One recording to analyse."""
+
     paths: tuple[Path, ...]
     folder: Path = Path()
-    """For its results, relative to the output folder."""
+    """The folder for its results, relative to the output folder."""
     paired: bool = False
-    choices: dict[str, Any] = field(default_factory=dict)
-    """Options of `analyze`, from the sheet."""
+    sheet_row: SheetRow | None = None
+    keeps_own_times: bool = False
+    """It is a video file in a run with stacks of frames, for which alone `--fps` is then meant."""
 
     @property
     def study(self) -> dict[str, str]:
-        return dict(self.choices.get("study", {}))
+        """Its columns from the study sheet."""
+        return dict((self.sheet_row and self.sheet_row.study) or {})
 
 
 def find_entries(paths: Sequence[Path], sheet: Path | None = None) -> list[Entry]:
-    places = find_videos(paths)
-    entries = [] if sheet is None else _from_sheet(sheet, paths, list(places))
+    """List the recordings in a study sheet, and then the other videos under `paths`."""
+    subfolders = find_videos(paths)
+    entries = [] if sheet is None else _from_sheet(sheet, paths, list(subfolders))
     listed = {path for entry in entries for path in entry.paths}
-    entries += [Entry((path,)) for path in places if path not in listed]
+    unlisted = None if sheet is None else SheetRow(_identity(sheet))
+    entries += [Entry((path,), sheet_row=unlisted) for path in subfolders if path not in listed]
     if not entries:
         raise PupilError(f"{sheet}: it has no rows" if sheet else "name a video or a folder")
-    folders = result_folders(
-        {entry.paths[0]: places.get(entry.paths[0], Path()) for entry in entries}
-    )
-    return [replace(entry, folder=folders[entry.paths[0]]) for entry in entries]
+    firsts = [entry.paths[0] for entry in entries]
+    folders = result_folders({path: subfolders.get(path, Path()) for path in firsts})
+    stacks = {path for path in firsts if path.is_dir() or path.suffix.lower() in TIFF_SUFFIXES}
+    return [
+        replace(entry, folder=folders[path], keeps_own_times=bool(stacks) and path not in stacks)
+        for entry, path in zip(entries, firsts, strict=True)
+    ]
 
 
-def by_study_id(ids: Sequence[str]) -> list[Path]:
-    """A results folder for each study ID. The second recording of one ID is `ID_2`."""
-    folders, taken = [], Counter[str]()
-    for study_id in ids:
-        stem = name = file_stem(study_id, anonymous=True)
-        while taken[name.casefold()]:
-            taken[stem.casefold()] += 1
-            name = f"{stem}_{taken[stem.casefold()]}"
-        taken[name.casefold()] += 1
-        folders.append(Path(name))
-    return folders
+def _identity(sheet: Path) -> str:
+    return short_hash(os.path.abspath(sheet))
 
 
 def _from_sheet(sheet: Path, roots: Sequence[Path], videos: Sequence[Path]) -> list[Entry]:
@@ -62,7 +63,7 @@ def _from_sheet(sheet: Path, roots: Sequence[Path], videos: Sequence[Path]) -> l
             by_name[name].append(video)
 
     def locate(name: str, row: StudyRow) -> Path:
-        """From the sheet's folder or a given one; else the one video whose path ends so."""
+        """Find a file from the sheet's folder or a given one, else by the end of its path."""
         typed = Path(name) if Path(name).is_absolute() else Path(PureWindowsPath(name).as_posix())
         places = [Path(os.path.normpath(base / typed)) for base in bases]
         if found := next((place for place in places if os.path.exists(place)), None):
@@ -92,5 +93,7 @@ def _from_sheet(sheet: Path, roots: Sequence[Path], videos: Sequence[Path]) -> l
                     f"{sheet}: row {row.line}: {path.name} is in row {lines[path]} already"
                 )
             lines[path] = row.line
-        entries.append(Entry(paths, paired=row.paired, choices=row.choices))
+        cells = {name: cell for name, cell in row.choices.items() if name != "study"}
+        sheet_row = SheetRow(_identity(sheet), row.choices["study"], cells)
+        entries.append(Entry(paths, paired=row.paired, sheet_row=sheet_row))
     return entries

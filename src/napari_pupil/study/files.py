@@ -13,31 +13,32 @@ SHEET, RESULTS = "study.xlsx", "pupil_results"
 
 
 def own_sheet(folder: Path) -> Path | None:
+    """Return the study sheet that lies in a folder, if there is one."""
     return next((p for p in (folder / SHEET, folder / "study.csv") if p.is_file()), None)
 
 
 def files_under(folder: Path) -> Iterator[Path]:
-    """Every file, less hidden ones such as the `._` files that macOS leaves on shared drives."""
+    """Yield every file except hidden ones, such as the `._` files that macOS leaves on shares."""
     for path in sorted(folder.rglob("*")):
         if path.is_file() and not any(p.startswith(".") for p in path.relative_to(folder).parts):
             yield path
 
 
 def find_videos(paths: Sequence[Path]) -> dict[Path, Path]:
-    """Each recording, and the subfolder that it is in."""
-    places: dict[Path, Path] = {}
+    """Map each recording under `paths` to the subfolder that it is in."""
+    subfolders: dict[Path, Path] = {}
     # `resolve` would leave a link's folder.
     for path in (Path(os.path.abspath(path)) for path in paths):
         videos = [file for file in files_under(path) if is_video(file)] if path.is_dir() else []
         if path.is_dir() and not videos and not list_images(path):
             raise PupilError(f"{path}: there are no videos under this folder, and no frames in it")
         for video in videos or [path]:
-            places.setdefault(video, video.parent.relative_to(path) if videos else Path())
-    return places
+            subfolders.setdefault(video, video.parent.relative_to(path) if videos else Path())
+    return subfolders
 
 
-def result_folders(places: dict[Path, Path]) -> dict[Path, Path]:
-    """A folder of its own for each recording's results, within its subfolder."""
+def result_folders(subfolders: dict[Path, Path]) -> dict[Path, Path]:
+    """Choose a folder of its own for each recording's results, within its subfolder."""
 
     def name(path: Path, detail: int) -> Path:
         whole = path.with_suffix("") if is_analysis(path) else path
@@ -46,9 +47,9 @@ def result_folders(places: dict[Path, Path]) -> dict[Path, Path]:
         return Path(*above, stem)
 
     # Videos that share a stem get their extension; then, if need be, the folders above them.
-    detail = dict.fromkeys(places, 0)
-    for _ in range(max((len(path.parts) for path in places), default=0) + 1):
-        names = {path: places[path] / name(path, detail[path]) for path in places}
+    detail = dict.fromkeys(subfolders, 0)
+    for _ in range(max((len(path.parts) for path in subfolders), default=0) + 1):
+        names = {path: subfolders[path] / name(path, detail[path]) for path in subfolders}
         uses = Counter(str(folder).casefold() for folder in names.values())
         for path, folder in names.items():
             detail[path] += uses[str(folder).casefold()] > 1
@@ -58,7 +59,7 @@ def result_folders(places: dict[Path, Path]) -> dict[Path, Path]:
 
 
 def is_video(file: Path) -> bool:
-    """Our own overlay videos are none, wherever their results folder lies."""
+    """Tell whether a file is a recording. An overlay video in a results folder is not."""
     if file.name.startswith("overlay") and file.with_name("summary.json").is_file():
         return False
     suffix = file.suffix.lower()
@@ -66,7 +67,7 @@ def is_video(file: Path) -> bool:
 
 
 def is_study_folder(path: Path) -> bool:
-    """A folder of recordings, analyses or results, and not one recording's frames."""
+    """Tell a folder of recordings, analyses or results from a folder of one video's frames."""
     if not path.is_dir():
         return False
     return not list_images(path) or any(

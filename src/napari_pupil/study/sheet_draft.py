@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -28,12 +28,31 @@ _FOLLOWS_S = 10
 
 @dataclass(frozen=True)
 class Group:
+    """Files that may be one recording."""
+
     paths: tuple[Path, ...]
     paired: bool
     reason: str
 
+    @property
+    def question(self) -> str:
+        """The question that settles it, to which the two `answers` are the choices."""
+        names = [path.name for path in self.paths]
+        if self.paired:
+            return (
+                f"Were {names[0]} (right eye) and {names[1]} (left eye) filmed at the same time, "
+                "by two cameras in one light-reflex test? Two operations are separate recordings."
+            )
+        return f"Are {', '.join(names)} consecutive parts of one recording ({self.reason})?"
+
+    @property
+    def answers(self) -> tuple[str, str]:
+        """The action that makes the files one recording, and the one that does not."""
+        return "Pair them as one test" if self.paired else "Join them", "Keep them separate"
+
 
 def suggest_groups(videos: Sequence[Path]) -> list[Group]:
+    """Find the videos that are named as two eyes, or that look like consecutive parts."""
     sides, series = defaultdict(list), defaultdict(list)
     for video in natsorted(videos):
         sides[video.parent, _SIDE.sub("\0", video.name).casefold()].append(video)
@@ -59,7 +78,7 @@ def suggest_groups(videos: Sequence[Path]) -> list[Group]:
 
 
 def _continues(one: Path, other: Path) -> str:
-    """Why `other` looks like the next part of `one`; empty if it does not."""
+    """Say why `other` looks like the next part of `one`, or nothing if it does not."""
     number = _NUMBER.search(other.stem)
     if number and _PART.search(other.stem[: number.start()]):
         return "they are named as parts"
@@ -75,12 +94,19 @@ def _continues(one: Path, other: Path) -> str:
     return ""
 
 
-def draft_sheet(folder: Path, out: Path, accept: bool = False) -> list[Group]:
-    """Write a row for each video; with `accept`, one for each suggested group. Gives the groups."""
+def draft_sheet(
+    folder: Path, out: Path, accepted_groups: Callable[[Group], bool] | Collection[Group] = ()
+) -> list[Group]:
+    """Write a study sheet with a row for each video, and return the suggested groups.
+
+    Each suggested group that is in `accepted_groups`, or that it returns true for, gets one row.
+    """
     if out.exists():
         raise PupilError(f"{out}: exists, and is kept; name another file")
     videos = natsorted(find_videos([folder]))
     groups = suggest_groups(videos)
+    is_accepted = accepted_groups if callable(accepted_groups) else accepted_groups.__contains__
+    accepted = [group for group in groups if is_accepted(group)]
     group_of = {path: group for group in groups for path in group.paths}
 
     def names(paths: Sequence[Path]) -> str:
@@ -95,13 +121,13 @@ def draft_sheet(folder: Path, out: Path, accept: bool = False) -> list[Group]:
     rows: list[dict[str, str]] = []
     for video in videos:
         group = group_of.get(video)
-        joined = group if accept else None
+        joined = group if group in accepted else None
         if joined and video != joined.paths[0]:
             continue
         suggestion = ""
-        if group and not accept:
-            paired = ", with paired yes" * group.paired
-            suggestion = f"One row{paired}, since {group.reason}: {names(group.paths)}"
+        if group and not joined:
+            paired = ", with paired yes" if group.paired else ""
+            suggestion = f"{group.question} If so, use one row{paired}: {names(group.paths)}"
         rows.append(
             {
                 "files": names(joined.paths if joined else [video]),

@@ -12,20 +12,50 @@ from napari_pupil.video.limits import check_frames
 
 # No file says how long the recorder paused. This is long enough to show as a gap.
 JOIN_S = 2.0
+# Two cameras of the same nominal rate differ by less than this.
+_CLEARLY_FASTER = 0.98
 
 
 def joined_times(parts: Sequence[NDArray]) -> NDArray:
+    """Put the frame times of several files on one timeline, with a gap at each join."""
     timeline = [parts[0]]
     for times in parts[1:]:
         timeline.append(times - times[0] + timeline[-1][-1] + JOIN_S)
     return np.concatenate(timeline)
 
 
+def matching_frames(times: NDArray, own_times: NDArray) -> NDArray:
+    """Find a camera's nearest frame for each of `times`, or -1 if it has none near.
+
+    Both start together, whatever their first times are.
+    """
+    times, own_times = times - times[0], own_times - own_times[0]
+    nearest = np.rint(np.interp(times, own_times, np.arange(len(own_times)))).astype(int)
+    reach = max(_usual_step(times), _usual_step(own_times))
+    return np.where(np.abs(own_times[nearest] - times) <= reach, nearest, -1)
+
+
+def own_frames(times: NDArray, own_times: NDArray) -> NDArray:
+    """Choose one of `times` for each of a camera's frames that is shown: the nearest to it."""
+    matches = matching_frames(times, own_times)
+    distances = np.abs(own_times[matches] - own_times[0] - (times - times[0]))
+    order = np.argsort(distances, kind="stable")
+    shown, first_use = np.unique(matches[order], return_index=True)
+    return order[first_use[shown >= 0]]
+
+
+def _usual_step(times: NDArray) -> float:
+    return float(np.median(np.diff(times))) if len(times) > 1 else 1.0
+
+
 def paired_shape(shapes: Sequence[Shape]) -> Shape:
+    """Give the height and width of two pictures side by side."""
     return max(height for height, _ in shapes), sum(width for _, width in shapes)
 
 
 class Combined(Video):
+    """A recording that is made of several files."""
+
     def __init__(self, parts: Sequence[Video]) -> None:
         self._parts, self.path = tuple(parts), parts[0].path
         self.lost_frames = sum(part.lost_frames for part in parts)
@@ -67,25 +97,35 @@ class Joined(Combined):
 
 
 class Paired(Combined):
-    """Two cameras that start together, side by side, on the first one's clock."""
+    """Two cameras that start together, shown side by side.
 
-    def __init__(self, parts: Sequence[Video]) -> None:
+    Parameters
+    ----------
+    parts
+        The right and the left eye's video.
+    clock
+        The one whose frames are the pair's frames. By default the faster, so that none is dropped.
+    """
+
+    def __init__(self, parts: Sequence[Video], clock: int | None = None) -> None:
         super().__init__(parts)
         if len(parts) != 2:
             raise PupilError(f"{self.path.name}: a pair is two files, the right eye's first")
-        self.shape, self.times = paired_shape([part.shape for part in parts]), parts[0].times
-        since, other = (part.times - part.times[0] for part in parts)
-        nearest = np.rint(np.interp(since, other, np.arange(len(other)))).astype(int)
-        step = max(np.median(np.diff(times)) if len(times) > 1 else 1 for times in (since, other))
-        self._partner = np.where(np.abs(other[nearest] - since) <= step, nearest, -1)
-        if abs(since[-1] - other[-1]) > max(1, 2 * step):
+        steps = [_usual_step(part.times) for part in parts]
+        self.clock = int(steps[1] < _CLEARLY_FASTER * steps[0]) if clock is None else clock
+        self.shape = paired_shape([part.shape for part in parts])
+        self.times = parts[self.clock].times
+        self._frames = [matching_frames(self.times, part.times) for part in parts]
+        lengths = [part.times[-1] - part.times[0] for part in parts]
+        if abs(lengths[0] - lengths[1]) > max(1, 2 * max(steps)):
             self.notes += (
-                f"{self.path.name} lasts {since[-1]:.1f} s and {parts[1].path.name} "
-                f"{other[-1]:.1f} s. They are taken to start together, and to end with the first",
+                f"{self.path.name} lasts {lengths[0]:.1f} s and {parts[1].path.name} "
+                f"{lengths[1]:.1f} s. They are taken to start together, and to end with "
+                f"{parts[self.clock].path.name}",
             )
 
-    def _together(self, halves: Sequence[Picture | None], shape: Shape) -> Picture | None:
-        """A half that is lacking is black, so that the other eye is still measured."""
+    def _side_by_side(self, halves: Sequence[Picture | None], shape: Shape) -> Picture | None:
+        """Join the two pictures. A missing one is black, so the other eye is still measured."""
         if all(half is None for half in halves):
             return None
         picture, left = np.zeros((*shape, 3), np.uint8), 0
@@ -100,18 +140,31 @@ class Paired(Combined):
         return list(zip(heights, (first, shape[1] - first), strict=True))
 
     def _read(self, index: int) -> Picture | None:
-        partner = int(self._partner[index])
-        second = self.parts[1]._read(partner) if partner >= 0 else None
-        return self._together([self.parts[0]._read(index), second], self.shape)
+        halves = [
+            part._read(int(frames[index])) if frames[index] >= 0 else None
+            for part, frames in zip(self.parts, self._frames, strict=True)
+        ]
+        return self._side_by_side(halves, self.shape)
 
     def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]:
-        wanted, shapes = self._partner[indices.start : indices.stop], self._shapes(shape)
-        at, second = int(wanted[wanted >= 0].min(initial=len(self.parts[1]))) - 1, None
-        with (
-            closing(self.parts[0].scan(indices.start, indices.stop, shapes[0])) as firsts,
-            closing(self.parts[1].scan(at + 1, None, shapes[1])) as seconds,
-        ):
-            for first, partner in zip(firsts, wanted.tolist(), strict=True):
-                while at < partner:
-                    at, second = at + 1, next(seconds)
-                yield self._together([first, second if partner >= 0 else None], shape)
+        right, left = (
+            _scan_frames(part, frames[indices.start : indices.stop], half)
+            for part, frames, half in zip(
+                self.parts, self._frames, self._shapes(shape), strict=True
+            )
+        )
+        with closing(right), closing(left):
+            for halves in zip(right, left, strict=True):
+                yield self._side_by_side(halves, shape)
+
+
+def _scan_frames(
+    video: Video, frames: NDArray, shape: Shape
+) -> Generator[Picture | None, None, None]:
+    """Yield the given frames, which may repeat but never go back. For -1, yield None."""
+    position, picture = int(frames[frames >= 0].min(initial=len(video))) - 1, None
+    with closing(video.scan(position + 1, None, shape)) as pictures:
+        for frame in frames.tolist():
+            while position < frame:
+                position, picture = position + 1, next(pictures)
+            yield picture if frame >= 0 else None

@@ -1,138 +1,114 @@
-"""The ways to mark intervals and judge detections. Each is one step of the undo history."""
+"""Mark intervals, and give verdicts on detections."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from napari_pupil.analysis.analysis import Analysis
+from napari_pupil.analysis.history import Edit
+from napari_pupil.analysis.stored import StoredAnalysis
 from napari_pupil.errors import PupilError
-from napari_pupil.exams.tables import find_verdicts
+from napari_pupil.exams.counting import find_verdicts
 from napari_pupil.reactions import Reaction
-from napari_pupil.storage.human_edits import Edit
-from napari_pupil.storage.records import BlindReading, Change, Interval, Review, Verdict, now
+from napari_pupil.storage.records import AUTOMATIC, Change, Interval, Review, Verdict, now
 
-# Below this, the curve says nothing about a reaction that a person saw.
+# Below this change in pupil / limbus, the curve says nothing about a reaction that a person saw.
 _VISIBLE_CHANGE = 0.015
 
 
-def annotate(analysis: Analysis, first: int, last: int, rater: str, **details: Any) -> Interval:
+def annotate(
+    analysis: StoredAnalysis, first: int, last: int, rater: str, **details: Any
+) -> Interval:
     """Mark the frames between two, in either order. `details` are fields of `Interval`.
 
     Unless it is made blind, a reaction starts with the direction and strength that the curve shows.
     """
-    first, last = _within(analysis, first, last)
-    interval = Interval(start_frame=first, end_frame=last, rater=rater, **details)
+    first, last = _ordered_frames(analysis, first, last)
+    try:
+        interval = Interval(start_frame=first, end_frame=last, rater=rater, **details)
+    except ValueError as error:
+        raise PupilError(f"{analysis.name}: {error}") from None
     if interval.kind == "reaction" and interval.origin != "blind":
-        change = analysis.tracks[0].trace.change(first, last)
+        change = analysis.tracks[0].change_between(first, last)
         if abs(change) >= _VISIBLE_CHANGE:
             interval = replace(
                 interval,
                 direction=interval.direction or ("constriction" if change < 0 else "dilation"),
                 strength=interval.strength or analysis.settings.detector.strength(abs(change)),
             )
-    analysis.history.do(Edit(f"new {interval.kind}", first, [Change(None, interval)]))
+    if interval.kind == "stimulus":
+        # Its side is meant in the same way as those of the stimuli that it is added to.
+        others = analysis.edits.marked("stimulus")
+        interval = replace(interval, side_from_picture=any(o.side_from_picture for o in others))
+    analysis.apply(Edit(f"new {interval.kind}", first, [Change(None, interval)]), rater)
     return interval
 
 
-def amend(analysis: Analysis, interval: Interval, blind: bool = False, **changes: Any) -> Interval:
+def amend(
+    analysis: StoredAnalysis, interval: Interval, blind: bool = False, **changes: Any
+) -> Interval:
     """Change fields of an interval. One made blind stops being so if it is rated in full view."""
     frames = (changes.get(name, getattr(interval, name)) for name in ("start_frame", "end_frame"))
-    changes["start_frame"], changes["end_frame"] = _within(analysis, *frames)
+    changes["start_frame"], changes["end_frame"] = _ordered_frames(analysis, *frames)
     amended = replace(interval, **changes)
     if amended == interval:
         return interval
-    rated = (
-        replace(amended, note=interval.note, name=interval.name, rater=interval.rater) != interval
-    )
-    if interval.origin == "blind" and rated and not blind:
+    same_text = replace(amended, note=interval.note, name=interval.name, rater=interval.rater)
+    if interval.origin == "blind" and same_text != interval and not blind:
         amended = replace(amended, origin="unblinded")
     if interval.kind == "stimulus" and amended.start_frame != interval.start_frame:
         amended = replace(amended, origin="unblinded", start_offset_s=0.0)
     if amended.end_frame != interval.end_frame:
         amended = replace(amended, end_offset_s=0.0)
+    if amended.rater == AUTOMATIC:  # It is now a person's work, which no option may replace.
+        amended = replace(amended, rater=analysis.history.rater or "unnamed")
     amended = replace(amended, made_at=now())
-    edit = Edit(f"change of {interval.kind}", amended.start_frame, [Change(interval, amended)])
-    analysis.history.do(edit)
+    change = Change(interval, amended)
+    analysis.apply(Edit(f"change of {interval.kind}", amended.start_frame, [change]))
     return amended
 
 
-def delete(analysis: Analysis, interval: Interval) -> None:
-    """Deleting an accepted detection rejects it, so that it is not offered again."""
+def delete(analysis: StoredAnalysis, interval: Interval) -> None:
+    """Delete an interval. Deleting an accepted detection rejects it."""
     changes = [Change(interval, None)] + [
-        Change(verdict, replace(verdict, accepted=False, interval_id=""))
+        Change(verdict, replace(verdict, accepted=False, interval_id="", made_at=now()))
         for verdict in analysis.edits.verdicts.values()
         if verdict.interval_id == interval.id
     ]
-    analysis.history.do(Edit(f"deletion of {interval.kind}", interval.start_frame, changes))
+    analysis.apply(Edit(f"deletion of {interval.kind}", interval.start_frame, changes))
 
 
-def set_verdict(analysis: Analysis, reaction: Reaction, accepted: bool, rater: str) -> None:
-    """Accept a detection as an annotation, or reject it (and drop the annotation it became)."""
+def set_verdict(analysis: StoredAnalysis, reaction: Reaction, accepted: bool, rater: str) -> None:
+    """Accept a detection as an annotation, or reject it and remove the annotation it became."""
     (earlier,) = find_verdicts([reaction], analysis.edits, rater)
     if earlier is not None and earlier.accepted == accepted:
         return
-    changes = analysis.edits.withdrawing(earlier)
+    changes = analysis.edits.changes_to_withdraw(earlier)
     shared = {name: getattr(reaction, name) for name in ("start_frame", "end_frame", "direction")}
     verdict = Verdict(**shared, accepted=accepted, rater=rater)
     if accepted:
-        interval = Interval(
-            **shared,
-            rater=rater,
-            strength=reaction.strength,
-            unclear=reaction.unclear,
-            origin="detection",
-        )
+        ratings = {name: getattr(reaction, name) for name in ("strength", "unclear")}
+        interval = Interval(**shared, **ratings, rater=rater, origin="detection")
         changes.append(Change(None, interval))
         verdict = replace(verdict, interval_id=interval.id)
     changes.append(Change(None, verdict))
-    analysis.history.do(Edit("verdict", reaction.start_frame, changes))
+    analysis.apply(Edit("verdict", reaction.start_frame, changes), rater)
 
 
-def set_reviewed(analysis: Analysis, rater: str, reviewed: bool = True) -> None:
+def set_reviewed(analysis: StoredAnalysis, rater: str, reviewed: bool = True) -> None:
+    """Record that a rater has watched the whole recording, or take that back."""
     before = analysis.edits.reviews.get(rater)
     if reviewed != (before is not None):
         change = Change(before, Review(rater) if reviewed else None)
-        analysis.history.do(Edit("review", None, [change]))
+        analysis.apply(Edit("review", None, [change]), rater)
 
 
-def merge(
-    analysis: Analysis,
-    intervals: Sequence[Interval],
-    reviewers: Iterable[str] = (),
-    readings: Iterable[BlindReading] = (),
-) -> int:
-    """Add intervals from elsewhere, all or none. Gives how many were new.
-
-    One that is here already is skipped. If it differs (the same identity, or the same rater, kind
-    and frames), the version here is kept.
-    """
-
-    def place(interval: Interval) -> tuple[Any, ...]:
-        return (
-            interval.kind,
-            interval.rater,
-            interval.start_frame,
-            interval.end_frame,
-            interval.name,
-        )
-
-    known = {place(interval) for interval in analysis.edits.intervals.values()}
-    new = []
-    for interval in intervals:
-        _within(analysis, interval.start_frame, interval.end_frame)
-        if place(interval) not in known and interval.id not in analysis.edits.intervals:
-            known.add(place(interval))
-            new.append(interval)
-    reviews = [Review(rater) for rater in set(reviewers) if rater not in analysis.edits.reviews]
-    changes = [Change(None, interval) for interval in new] + [Change(None, r) for r in reviews]
-    read = {(r.frame, r.eye, r.rater) for r in analysis.edits.readings.values()}
-    changes += [Change(None, r) for r in readings if (r.frame, r.eye, r.rater) not in read]
-    analysis.history.do(Edit("import", new[0].start_frame if new else None, changes))
-    return len(new)
-
-
-def _within(analysis: Analysis, one: int, other: int) -> tuple[int, int]:
+def _ordered_frames(analysis: StoredAnalysis, one: int, other: int) -> tuple[int, int]:
     first, last = sorted((int(one), int(other)))
     if first < 0 or last >= len(analysis):
         raise PupilError(f"{analysis.name}: its frames are 0 to {len(analysis) - 1}")
     return first, last
+
+
+def merge(analysis: Any, intervals: Any, *_: Any) -> int:  # SHIM
+    from napari_pupil.analysis.edits.other_files import add_intervals
+
+    return add_intervals(analysis, intervals)

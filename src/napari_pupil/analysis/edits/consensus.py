@@ -1,79 +1,39 @@
-"""Compare two raters event by event, and settle their differences into a consensus."""
+"""Settle two raters' differences into a consensus. Their own marks stay as they are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import numpy as np
-
-from napari_pupil.analysis import Analysis
-from napari_pupil.reactions.scoring import DEFAULT_MIN_IOU, pair_up
-from napari_pupil.storage.human_edits import Edit
-from napari_pupil.storage.records import CONSENSUS, Change, Interval, Verdict, new_id, now
-
-
-@dataclass(frozen=True)
-class Event:
-    """A reaction as two raters marked it; one of them may not have."""
-
-    first: Interval | None
-    second: Interval | None
-
-    @property
-    def marks(self) -> list[Interval]:
-        return [mark for mark in (self.first, self.second) if mark is not None]
-
-    @property
-    def start_frame(self) -> int:
-        return min(mark.start_frame for mark in self.marks)
-
-    @property
-    def end_frame(self) -> int:
-        return max(mark.end_frame for mark in self.marks)
-
-    @property
-    def difference(self) -> str:
-        """What the raters differ on; empty if nothing."""
-        if self.first is None or self.second is None:
-            return f"only {self.marks[0].rater}"
-        names = ("direction", "strength", "unclear")
-        return ", ".join(n for n in names if getattr(self.first, n) != getattr(self.second, n))
+from napari_pupil.analysis.history import Edit
+from napari_pupil.analysis.stored import StoredAnalysis
+from napari_pupil.errors import PupilError
+from napari_pupil.exams import consensus
+from napari_pupil.exams.consensus import Event
+from napari_pupil.storage.records import CONSENSUS, Change, Interval, Origin, Verdict, new_id, now
 
 
-def compare(analysis: Analysis, first: str, second: str) -> list[Event]:
-    """Every reaction that either marked outside the exclusions, matched one to one."""
-    excluded = analysis.tracks[0].trace.excluded
-    ones, others = (
-        [
-            i
-            for i in analysis.edits.marked("reaction", rater)
-            if not excluded[(i.start_frame + i.end_frame) // 2]
-        ]
-        for rater in (first, second)
-    )
-    one_spans, other_spans = (
-        analysis.times[np.array([(i.start_frame, i.end_frame) for i in marks], int).reshape(-1, 2)]
-        for marks in (ones, others)
-    )
-    partner = dict(pair_up(one_spans, other_spans, DEFAULT_MIN_IOU))
-    events = [
-        Event(one, others[partner[n]] if n in partner else None) for n, one in enumerate(ones)
-    ]
-    events += [Event(None, other) for n, other in enumerate(others) if n not in partner.values()]
-    return sorted(events, key=lambda event: event.start_frame)
+def compare(analysis: StoredAnalysis, first: str, second: str) -> list[Event]:
+    """List every reaction that either rater marked outside the exclusions."""
+    return consensus.compare_raters(analysis.edits, analysis.times, first, second)
 
 
-def settlement(analysis: Analysis, event: Event) -> Verdict | None:
-    place = ("difference", event.start_frame, event.end_frame)
-    verdicts = analysis.edits.verdicts.values()
-    return next((v for v in verdicts if (v.subject, v.start_frame, v.end_frame) == place), None)
+def settlement(analysis: StoredAnalysis, event: Event) -> Verdict | None:
+    """Find the verdict that settled an event, if it has been settled."""
+    return consensus.settlement(analysis.edits, event)
 
 
-def settle(analysis: Analysis, event: Event, chosen: Interval | None, rater: str) -> None:
+def settle(analysis: StoredAnalysis, event: Event, chosen: Interval | None, rater: str) -> None:
     """Put one rater's version into the consensus. `chosen` is None if theirs is "no reaction"."""
-    changes = _settling(analysis, event, chosen, rater)
-    analysis.history.do(Edit("consensus", event.start_frame, changes))
+    changes = _changes_to_settle(analysis, event, chosen, rater, "settled")
+    withdrawn = {change.before for change in changes}
+    for other in analysis.edits.marked("reaction", CONSENSUS):
+        if chosen and other not in withdrawn and consensus.could_be_same_reaction(chosen, other):
+            raise PupilError(
+                f"The consensus already has this reaction, in frames {other.start_frame} to "
+                f"{other.end_frame}. Side with the other rater here, or change that mark first."
+            )
+    analysis.apply(Edit("consensus", event.start_frame, changes), rater)
 
 
-def settle_agreed(analysis: Analysis, events: list[Event], rater: str) -> None:
+def settle_agreed(analysis: StoredAnalysis, events: list[Event], rater: str) -> None:
     """Put what both marked alike into the consensus, with its ends midway between theirs."""
     changes = []
     for event in events:
@@ -83,24 +43,35 @@ def settle_agreed(analysis: Analysis, events: list[Event], rater: str) -> None:
                 one,
                 start_frame=(one.start_frame + other.start_frame) // 2,
                 end_frame=(one.end_frame + other.end_frame) // 2,
-                origin=other.origin if one.origin == "blind" else one.origin,
+                origin="detection" if other.origin == "detection" else one.origin,
             )
-            changes += _settling(analysis, event, midway, rater)
-    analysis.history.do(Edit("consensus", None, changes))
+            changes += _changes_to_settle(analysis, event, midway, rater, "agreed")
+    analysis.apply(Edit("consensus", None, list(dict.fromkeys(changes))), rater)
 
 
-def _settling(
-    analysis: Analysis, event: Event, chosen: Interval | None, rater: str
+def _changes_to_settle(
+    analysis: StoredAnalysis, event: Event, chosen: Interval | None, rater: str, origin: Origin
 ) -> list[Change]:
-    changes = analysis.edits.withdrawing(settlement(analysis, event))
-    agreed = chosen and replace(chosen, id=new_id(), rater=CONSENSUS, made_at=now())
+    """List the changes that replace any earlier settlement of an event with this one."""
+    edits, changes = analysis.edits, []
+    # A rater may have moved a mark since, which leaves a verdict that fits no event exactly.
+    others = [e for e in consensus.consensus_events(edits, analysis.times) if e != event]
+    in_use = {settlement(analysis, other) for other in others} - {settlement(analysis, event)}
+    for earlier in edits.verdicts_on("difference"):
+        if earlier not in in_use and consensus.shared_frames(event, earlier):
+            changes += edits.changes_to_withdraw(earlier)
     verdict = Verdict(
         subject="difference",
         start_frame=event.start_frame,
         end_frame=event.end_frame,
-        direction=agreed.direction if agreed else "",
-        accepted=agreed is not None,
+        direction=chosen.direction if chosen else "",
+        accepted=chosen is not None,
         rater=rater,
-        interval_id=agreed.id if agreed else "",
     )
-    return changes + [Change(None, record) for record in (agreed, verdict) if record is not None]
+    if chosen is not None:
+        # Truth that began as a detection flatters the detector, so that origin is kept.
+        origin = "detection" if chosen.origin == "detection" else origin
+        mark = replace(chosen, id=new_id(), rater=CONSENSUS, origin=origin, made_at=now())
+        verdict = replace(verdict, interval_id=mark.id)
+        changes.append(Change(None, mark))
+    return [*changes, Change(None, verdict)]

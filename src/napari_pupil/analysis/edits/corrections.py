@@ -1,7 +1,4 @@
-"""The ways to correct a frame. Each is one step of the undo history.
-
-`which` is the eye: 0, or 1 for the one on the picture's right.
-"""
+"""Correct the masks of frames. `eye_index` is 0, or 1 for the eye on the picture's right."""
 
 import math
 from collections.abc import Iterable
@@ -12,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.analysis.analysis import Analysis
+from napari_pupil.analysis.history import Edit
+from napari_pupil.analysis.stored import StoredAnalysis
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import (
     IRIS_LABEL,
@@ -24,7 +22,6 @@ from napari_pupil.geometry import (
     draw_outline,
     own_labels,
 )
-from napari_pupil.storage.human_edits import Edit
 from napari_pupil.storage.records import Change, Correction, CorrectionKind
 
 DiscName = Literal["pupil", "limbus"]
@@ -32,160 +29,217 @@ _MIN_AXIS_PX = 2
 
 
 def paint(
-    analysis: Analysis, frame: int, labels: NDArray, rater: str, extend: bool = False
+    analysis: StoredAnalysis, frame: int, labels: NDArray, rater: str, extend: bool = False
 ) -> bool:
-    """Replace a frame's mask. A disc whose pixels did not change keeps its sub-pixel measurement.
+    """Replace a frame's masks, and tell whether anything changed.
 
-    With `extend`, this continues the stroke before it. Gives whether anything changed.
+    A disc whose pixels did not change keeps its sub-pixel measurement. With `extend`, this
+    continues the stroke before it.
     """
-    eyes = len(analysis.regions)
-    if labels.shape != analysis.shape or labels.min() < 0 or labels.max() > PUPIL_LABEL * eyes:
-        raise PupilError(f"{analysis.name}: a mask has the frame's size, with 1 iris and 2 pupil")
+    _check_frames(analysis, frame, frame)
+    eye_count = len(analysis.regions)
+    if (
+        labels.shape != analysis.shape
+        or not np.isin(labels, range(PUPIL_LABEL * eye_count + 1)).all()
+    ):
+        raise PupilError(
+            f"{analysis.name}: a label image has the shape {analysis.shape}, and the values "
+            "0 (other), 1 (iris) and 2 (pupil); 3 and 4 only for a second eye"
+        )
     shown, changes = analysis.labels(frame), []
-    for which in range(eyes):
-        old, new = (own_labels(both.astype(np.uint8), which) for both in (shown, labels))
+    for eye_index in range(eye_count):
+        old, new = (own_labels(both.astype(np.uint8), eye_index) for both in (shown, labels))
         if np.array_equal(old, new):
             continue
-        eye = analysis.eye(frame, which)
-        pupil, limbus = eye.pupil, eye.limbus
+        before = analysis.eye(frame, eye_index)
+        pupil, limbus = before.pupil, before.limbus
         if not np.array_equal(old == PUPIL_LABEL, new == PUPIL_LABEL):
             pupil = disc_from_mask(new == PUPIL_LABEL)
         if not (new == IRIS_LABEL).any():
             limbus = None
-        elif limbus is None or not np.array_equal(_solid(old), _solid(new)):
+        elif limbus is None or not np.array_equal(_filled(old), _filled(new)):
             limbus = disc_from_mask(new > 0)
-        changes.append(_change(analysis, frame, which, "corrected", rater, Eye(pupil, limbus), new))
-    analysis.history.do(Edit("painting", frame, changes), extend)
+        discs = Eye(pupil, limbus)
+        changes.append(_change(analysis, frame, eye_index, "corrected", rater, discs, new))
+    analysis.apply(Edit("painting", frame, changes), rater, extend)
     return bool(changes)
 
 
-def _solid(labels: NDArray) -> NDArray:
-    """The limbus disc, with any holes that the eraser left filled in."""
-    solid = labels > 0
-    for box in ndimage.find_objects(solid.view(np.uint8)):
-        surroundings, _ = ndimage.label(np.pad(~solid[box], 1, constant_values=True))
-        solid[box] = (surroundings != surroundings[0, 0])[1:-1, 1:-1]
-    return solid
+def _filled(labels: NDArray) -> NDArray:
+    """Return the limbus disc, with any holes that the eraser left filled in."""
+    disc = labels > 0
+    for box in ndimage.find_objects(disc.view(np.uint8)):
+        surroundings, _ = ndimage.label(np.pad(~disc[box], 1, constant_values=True))
+        disc[box] = (surroundings != surroundings[0, 0])[1:-1, 1:-1]
+    return disc
 
 
 def set_ellipses(
-    analysis: Analysis,
+    analysis: StoredAnalysis,
     frame: int,
     ellipses: dict[DiscName, Ellipse | None],
     rater: str,
     extend: bool = False,
-    which: int = 0,
+    eye_index: int = 0,
 ) -> None:
     """Make each named disc that ellipse, or remove it. A painted disc that is not named stays."""
-    discs: dict[str, Disc | None] = {}
+    _check_frames(analysis, frame, frame)
+    new: dict[str, Disc | None] = {}
     for name, ellipse in ellipses.items():
-        if ellipse and not _MIN_AXIS_PX <= ellipse.minor <= ellipse.major <= 4 * max(
-            analysis.shape
+        if ellipse and (
+            ellipse.minor < _MIN_AXIS_PX or not ellipse.major <= 4 * max(analysis.shape)
         ):
             raise PupilError(
                 f"{analysis.name}: that ellipse is too small or too large for a {name}"
             )
-        discs[name] = None if ellipse is None else Disc.from_ellipse(ellipse)
-    old, painted = analysis.eye(frame, which), analysis.painted(frame, which)
-    eye = Eye(discs.get("pupil", old.pupil), discs.get("limbus", old.limbus))
-    if painted is None or len(discs) == 2:
+        new[name] = None if ellipse is None else Disc.from_ellipse(ellipse)
+    old, painted = analysis.eye(frame, eye_index), analysis.painted(frame, eye_index)
+    discs = Eye(new.get("pupil", old.pupil), new.get("limbus", old.limbus))
+    if painted is None or len(new) == 2:
         labels = None
-    elif "pupil" in discs:
-        labels = (_solid(painted) & (eye.limbus is not None)).astype(np.uint8)
-        if eye.pupil is not None:
-            draw_outline(labels, eye.pupil.outline, PUPIL_LABEL)
+    elif "pupil" in new:
+        labels = (_filled(painted) & (discs.limbus is not None)).astype(np.uint8)
+        if discs.pupil is not None:
+            draw_outline(labels, discs.pupil.outline, PUPIL_LABEL)
     else:
-        labels = Eye(limbus=eye.limbus).labels(analysis.shape)
+        labels = Eye(limbus=discs.limbus).labels(analysis.shape)
         labels[painted == PUPIL_LABEL] = PUPIL_LABEL
-    change = _change(analysis, frame, which, "corrected", rater, eye, labels)
-    analysis.history.do(Edit("ellipse", frame, [change]), extend)
+    change = _change(analysis, frame, eye_index, "corrected", rater, discs, labels)
+    analysis.apply(Edit("ellipse", frame, [change]), rater, extend)
 
 
-def mark_no_eye(analysis: Analysis, first: int, last: int, rater: str, which: int = 0) -> None:
-    """Frames that someone drew or checked stay as they are, unless only that frame is named."""
-    frames = [first] if first == last else _untouched(analysis, range(first, last + 1), which)
-    changes = [_change(analysis, frame, which, "no_eye", rater, Eye()) for frame in frames]
-    analysis.history.do(Edit("no eye", first, changes))
+def mark_no_eye(
+    analysis: StoredAnalysis, first: int, last: int, rater: str, eye_index: int = 0
+) -> None:
+    """Say that frames show no eye. In a range, those that someone drew or checked are spared."""
+    _check_frames(analysis, first, last)
+    frames = [first] if first == last else _unvouched(analysis, range(first, last + 1), eye_index)
+    changes = [_change(analysis, frame, eye_index, "no_eye", rater, Eye()) for frame in frames]
+    analysis.apply(Edit("no eye", first, changes), rater)
 
 
-def copy_previous(analysis: Analysis, frame: int, rater: str, which: int = 0) -> None:
-    eye = analysis.eye(frame - 1, which) if frame > 0 else Eye()
-    if eye.pupil is None and eye.limbus is None:
+def copy_previous(analysis: StoredAnalysis, frame: int, rater: str, eye_index: int = 0) -> None:
+    """Give a frame the masks of the frame before it."""
+    _check_frames(analysis, frame, frame)
+    discs = analysis.eye(frame - 1, eye_index) if frame > 0 else Eye()
+    if discs.pupil is None and discs.limbus is None:
         raise PupilError(f"{analysis.name}: the frame before has no eye to copy")
-    change = _change(
-        analysis, frame, which, "corrected", rater, eye, analysis.painted(frame - 1, which)
-    )
-    analysis.history.do(Edit("copy", frame, [change]))
+    painted = analysis.painted(frame - 1, eye_index)
+    change = _change(analysis, frame, eye_index, "corrected", rater, discs, painted)
+    analysis.apply(Edit("copy", frame, [change]), rater)
 
 
-def fill_between(analysis: Analysis, frame: int, rater: str, which: int = 0) -> tuple[int, int]:
-    """Interpolate ellipses over time, between the corrected or checked frames around `frame`.
+def fill_between(
+    analysis: StoredAnalysis, frame: int, rater: str, eye_index: int = 0
+) -> tuple[int, int]:
+    """Interpolate ellipses between the drawn or checked frames around `frame`, and return those.
 
-    On such a frame, the range that ends there is filled. Gives the two frames.
+    If `frame` is such a frame itself, the range that ends there is filled.
     """
-    anchors = analysis.edits.vouched_frames(which)
+    anchors, times = analysis.edits.vouched_frames(eye_index), analysis.times
     first = max((anchor for anchor in anchors if anchor < frame), default=None)
     last = min((anchor for anchor in anchors if anchor >= frame), default=None)
     if first is None or last is None:
         raise PupilError(
             f"{analysis.name}: correct or check a frame on each side of this one first"
         )
-    start, end, times = analysis.eye(first, which), analysis.eye(last, which), analysis.times
-    has_limbus = start.limbus and end.limbus
-    if not (start.pupil and end.pupil and (has_limbus or analysis.infrared)):
+    start, end = analysis.eye(first, eye_index), analysis.eye(last, eye_index)
+    lacks_limbus = analysis.exam.needs_limbus and not (start.limbus and end.limbus)
+    if lacks_limbus or not (start.pupil and end.pupil):
         raise PupilError(
             f"{analysis.name}: frames {first} and {last} each need a pupil and a limbus"
         )
     changes = []
-    for between in _untouched(analysis, range(first + 1, last), which):
+    for between in _unvouched(analysis, range(first + 1, last), eye_index):
         share = (times[between] - times[first]) / (times[last] - times[first])
         pupil, limbus = (
             one and other and Disc.from_ellipse(one.ellipse.toward(other.ellipse, share))
             for one, other in ((start.pupil, end.pupil), (start.limbus, end.limbus))
         )
-        changes.append(_change(analysis, between, which, "interpolated", rater, Eye(pupil, limbus)))
-    analysis.history.do(Edit("fill", frame, changes))
+        discs = Eye(pupil, limbus)
+        changes.append(_change(analysis, between, eye_index, "interpolated", rater, discs))
+    analysis.apply(Edit("fill", frame, changes), rater)
     return first, last
 
 
-def mark_checked(analysis: Analysis, first: int, last: int, rater: str, which: int = 0) -> None:
-    """Accept the predictions as they are. They are copied, so a later model leaves them alone."""
-    frames = [f for f in range(first, last + 1) if (f, which) not in analysis.edits.corrections]
+def mark_checked(
+    analysis: StoredAnalysis, first: int, last: int, rater: str, eye_index: int = 0
+) -> int:
+    """Accept the predictions as they are, and return how many frames were left open.
+
+    The predictions are copied, so a later model leaves them alone. A frame without a measurement
+    stays open for a better model, and a blink stays a blink unless nothing else is in the range.
+    """
+    _check_frames(analysis, first, last)
+    frames = [f for f in range(first, last + 1) if (f, eye_index) not in analysis.edits.corrections]
     if not analysis.predictions.analysed[frames].all():
         raise PupilError(f"{analysis.name}: there is no prediction to accept here yet")
+    measured = analysis.tracks[eye_index].measured
+    # A range that holds nothing but a blink was chosen to say that it is none.
+    candidates = [frame for frame in frames if measured[frame]] or frames
+    changes = _checks(analysis, candidates, eye_index, rater)
+    if frames and not changes:
+        raise PupilError(
+            f"{analysis.name}: the model found no eye here, so there is nothing to accept. Draw "
+            "the eye, or mark it as no eye"
+        )
+    analysis.apply(Edit("check", first, changes), rater)
+    return len(frames) - len(changes)
+
+
+def confirm_frame(analysis: StoredAnalysis, frame: int, rater: str) -> None:
+    """Vouch for what a frame shows now: each eye's discs, or that there is no eye."""
     changes = [
-        _change(analysis, frame, which, "checked", rater, analysis.eye(frame, which))
-        for frame in frames
+        _change(analysis, frame, eye_index, "checked", rater, analysis.eye(frame, eye_index))
+        for eye_index in range(len(analysis.regions))
+        if _unvouched(analysis, [frame], eye_index)
     ]
-    analysis.history.do(Edit("check", first, changes))
+    analysis.apply(Edit("check", frame, changes), rater)
 
 
-def revert(analysis: Analysis, first: int, last: int, which: int = 0) -> None:
-    """Go back to the predictions."""
-    corrections = analysis.edits.corrections_of(which)
+def _checks(
+    analysis: StoredAnalysis, frames: Iterable[int], eye_index: int, rater: str
+) -> list[Change]:
+    found = ((frame, analysis.eye(frame, eye_index)) for frame in frames)
+    return [_change(analysis, f, eye_index, "checked", rater, eye) for f, eye in found if eye.pupil]
+
+
+def revert(analysis: StoredAnalysis, first: int, last: int, eye_index: int = 0) -> None:
+    """Remove the corrections of a range of frames, so that the predictions show again."""
+    corrections = analysis.edits.corrections_of(eye_index)
     changes = [Change(c, None) for frame, c in corrections.items() if first <= frame <= last]
-    analysis.history.do(Edit("back to prediction", first, changes))
+    analysis.apply(Edit("back to prediction", first, changes))
 
 
-def _untouched(analysis: Analysis, frames: Iterable[int], which: int) -> list[int]:
-    corrections = analysis.edits.corrections_of(which)
+def _check_frames(analysis: StoredAnalysis, first: int, last: int) -> None:
+    if not 0 <= first <= last < len(analysis):
+        raise PupilError(f"{analysis.name}: its frames are 0 to {len(analysis) - 1}")
+
+
+def _unvouched(analysis: StoredAnalysis, frames: Iterable[int], eye_index: int) -> list[int]:
+    """Choose the frames that nobody has drawn, checked or marked as no eye."""
+    corrections = analysis.edits.corrections_of(eye_index)
     return [f for f in frames if f not in corrections or corrections[f].kind == "interpolated"]
 
 
 def _change(
-    analysis: Analysis,
+    analysis: StoredAnalysis,
     frame: int,
-    which: int,
+    eye_index: int,
     kind: CorrectionKind,
     rater: str,
-    eye: Eye,
+    discs: Eye,
     painted: NDArray | None = None,
 ) -> Change:
-    if not 0 <= frame < len(analysis):
-        raise PupilError(f"{analysis.name}: there is no frame {frame}")
-    if eye.pupil is None and eye.limbus is None:
-        kind, eye = "no_eye", replace(eye, confidence=math.nan)
-    else:
-        eye = replace(eye, confidence=1.0)
-    correction = Correction.of(int(frame), which, kind, rater, analysis.shape[1], eye, painted)
-    return Change(analysis.edits.corrections.get((frame, which)), correction)
+    is_empty = discs.pupil is None and discs.limbus is None
+    discs = replace(discs, confidence=math.nan if is_empty else 1.0)
+    correction = Correction.of(
+        int(frame),
+        eye_index,
+        "no_eye" if is_empty else kind,
+        rater,
+        analysis.shape[1],
+        discs,
+        painted,
+    )
+    return Change(analysis.edits.corrections.get((frame, eye_index)), correction)

@@ -1,0 +1,44 @@
+"""Check and change raters' names."""
+
+from dataclasses import replace
+
+from napari_pupil.analysis.history import Edit
+from napari_pupil.analysis.stored import StoredAnalysis
+from napari_pupil.errors import PupilError
+from napari_pupil.exams.endpoints import DETECTOR
+from napari_pupil.storage.records import AUTOMATIC, CONSENSUS, Change, Review
+
+
+def check_name(analysis: StoredAnalysis, rater: str) -> str:
+    """Return a rater's name, spelled as the analysis already has it, or raise `PupilError`."""
+    name = " ".join(str(rater or "").split())
+    if not name or name.casefold() in (DETECTOR, AUTOMATIC):
+        raise PupilError(f"{analysis.name}: {rater!r} cannot be a rater's name")
+    known = [CONSENSUS, *analysis.edits.contributors()]
+    alike = [other for other in known if other.casefold() == name.casefold()]
+    return name if name in alike or not alike else alike[0]
+
+
+def rename(analysis: StoredAnalysis, old: str, new: str) -> int:
+    """Rename a rater in every record, as one edit, and return the number of records."""
+    analysis.refresh()
+    spelled = check_name(analysis, new)
+    new = new.strip() if spelled == old else spelled
+    if CONSENSUS in (old, new):
+        raise PupilError(
+            f"{analysis.name}: the consensus cannot be renamed, or merged with a rater"
+        )
+    records = [record for record in analysis.edits.records() if record.rater == old != new]
+    changes = []
+    for record in records:
+        renamed = replace(record, rater=new)
+        if not isinstance(record, Review):
+            changes.append(Change(record, renamed))
+            continue
+        changes.append(Change(record, None))  # A review's key is its rater.
+        if renamed not in analysis.edits:
+            changes.append(Change(None, renamed))
+    analysis.apply(Edit("renaming of a rater", None, changes))
+    if analysis.history.rater == old:
+        analysis.history.rename(old, new)
+    return len(records)

@@ -1,0 +1,106 @@
+"""Check changes of settings, and work out what else must change with them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from napari_pupil.analysis.results import Results, dividing_column
+from napari_pupil.errors import PupilError
+from napari_pupil.geometry import Region
+from napari_pupil.presets import get_preset
+from napari_pupil.storage.records import Change
+from napari_pupil.storage.settings import Regions, Settings, VideoOptions
+from napari_pupil.video import Video
+
+MIN_REGION_PX = 32
+_OTHER_SIDE = {"right": "left", "left": "right"}
+
+
+def validate_settings(analysis: Results, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of `changes` that differ from the present settings, or raise `PupilError`."""
+    checked = Settings.checked(changes)
+    new = {n: value for n, value in checked.items() if value != getattr(analysis.settings, n)}
+    if new.get("preset") is not None:
+        check_eye_count(analysis, get_preset(new["preset"]).exam.max_eyes)
+    if new.get("eyes") is not None:
+        check_eye_count(analysis, new["eyes"])
+    return new
+
+
+def check_eye_count(analysis: Results, eye_count: int) -> None:
+    """Refuse to go from two eyes to one, if corrections would be left without their eye."""
+    if eye_count < len(analysis.regions) and analysis.edits.corrections:
+        raise PupilError(
+            f"{analysis.name}: this analysis has corrections for two eyes, so it cannot be changed "
+            "to one eye. Keep two eyes (--eyes 2), or take the corrections back first"
+        )
+
+
+def fit_regions(analysis: Results, regions: Sequence[Region]) -> Regions:
+    """Clip regions to the frame and sort them from left to right. None gives the whole frame."""
+    inside = sorted((r.clipped(analysis.shape) for r in regions), key=lambda r: r.x + r.width / 2)
+    if any(min(region.width, region.height) < MIN_REGION_PX for region in inside):
+        raise PupilError(
+            f"{analysis.name}: the region must cover at least {MIN_REGION_PX} x {MIN_REGION_PX} "
+            f"pixels of the {analysis.shape[1]} x {analysis.shape[0]} frame"
+        )
+    return tuple(inside) or (None,)
+
+
+def with_blackouts(analysis: Results, boxes: Sequence[Region]) -> tuple[Region, ...]:
+    """Return the analysis's blackouts with these added, clipped to the frame."""
+    inside = [box.clipped(analysis.shape) for box in boxes]
+    if not all(box.width and box.height for box in inside):
+        raise PupilError(
+            f"{analysis.name}: a blackout lies outside its {analysis.shape[1]} x "
+            f"{analysis.shape[0]} frame"
+        )
+    return tuple(dict.fromkeys([*analysis.settings.blackouts, *inside]))
+
+
+def settings_for_video(analysis: Results, video: Video, options: VideoOptions) -> dict[str, Any]:
+    """Return the settings that change when the video is read in another way.
+
+    If the pictures change, the predictions go, and regions and blackouts are stretched to fit.
+    """
+    settings = analysis.settings
+    if len(video) != len(analysis):
+        raise PupilError(
+            f"{video.path}: it now reads as {len(video)} frames, not as the {len(analysis)} that "
+            f"were analysed; move or rename {analysis.path.name} to start a new analysis"
+        )
+    reordered = video.path.is_dir() and options.numbered != settings.reading.numbered
+    if video.shape == analysis.shape and not reordered:
+        return {}
+    stretch = video.shape[1] / analysis.shape[1]
+    # Two eyes keep their places, as they may have corrections.
+    regions = analysis.regions if len(analysis.regions) > 1 else settings.regions
+    return {
+        "run": None,
+        "regions": tuple(region and region.stretched(stretch) for region in regions),
+        "blackouts": tuple(region.stretched(stretch) for region in settings.blackouts),
+    }
+
+
+def swap_lit_sides(analysis: Results) -> list[Change]:
+    """Swap the sides of stimuli that were named from the picture, as mirroring swaps the eyes'."""
+    return [
+        Change(light, replace(light, name=_OTHER_SIDE[light.name]))
+        for light in analysis.edits.marked("stimulus")
+        if light.side_from_picture and light.name in _OTHER_SIDE and len(analysis.regions) > 1
+    ]
+
+
+def move_corrections(analysis: Results, regions: Regions) -> list[Change]:
+    """Keep corrections of one eye with that eye, when a second eye is found to the left of it."""
+    check_eye_count(analysis, len(regions))
+    if len(regions) <= len(analysis.regions):
+        return []
+    corrections = list(analysis.edits.corrections.values())
+    eyes = (analysis.eye(correction.frame) for correction in corrections)
+    columns = [disc.ellipse.x for eye in eyes if (disc := eye.pupil or eye.limbus)]
+    if not columns or np.median(columns) < dividing_column(regions):
+        return []
+    return [x for c in corrections for x in (Change(c, None), Change(None, replace(c, eye=1)))]

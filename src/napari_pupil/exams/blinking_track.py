@@ -1,0 +1,66 @@
+"""The track of an eye that is free to blink."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.exams.track import EYE_LOST, Columns, Track
+from napari_pupil.reflex import Curve
+from napari_pupil.reflex.blinks import find_blinks, find_spikes
+from napari_pupil.storage.measures import ROW_LENGTH, measure_columns
+
+# A picture below this share of its usual brightness is a camera that has gone dark, not a blink.
+_DARK = 0.3
+
+
+class BlinkingTrack(Track):
+    """Blinks and impossible jumps lose their measurements, unless a person drew or checked them."""
+
+    def _measure(self) -> Columns:
+        columns, sources = super()._measure(), self._sources
+        times, status, reason = columns["time_s"], columns["status"], columns["reason"]
+        brightness, cover = sources.predictions.scenes(self.eye_index)[self.frames].astype(float).T
+        vouched = np.zeros(len(times), bool)
+        vouched[[s for s, c in self._corrections().items() if c.kind != "no_eye"]] = True
+
+        spike = find_spikes(times, columns["pupil_diameter_px"]) & ~vouched
+        status[spike], reason[spike] = "missing", "impossible jump"
+
+        known = brightness[~np.isnan(brightness)]
+        dark = brightness < _DARK * (np.median(known) if len(known) else 0)
+        blink = find_blinks(times, reason.isin(EYE_LOST) & ~dark, np.where(dark, 0, cover))
+        for marked in sources.edits.marked("blink"):
+            blink |= (marked.start_frame <= self.frames) & (self.frames <= marked.end_frame)
+        blink &= ~vouched
+        status[blink], reason[blink] = "blink", ""
+
+        for name, nothing in measure_columns(np.full((1, ROW_LENGTH), np.nan)).items():
+            columns[name][blink | spike] = nothing[0]
+        return columns | {"lid_cover": cover.round(3), "brightness": brightness.round(3)}
+
+    @property
+    def usable(self) -> NDArray:
+        """For each sample, whether it has a pupil. The limbus need not be in view."""
+        return self.measured[self.frames]
+
+    def curve(self, mm_per_px: float | None = None) -> Curve:
+        """Return the pupil's diameter over time: in pixels, or in millimetres with a scale."""
+        if mm_per_px is None:
+            return self._curve_px
+        return self._curve_of(np.round(self.columns["pupil_diameter_px"] * mm_per_px, 4))
+
+    @cached_property
+    def _curve_px(self) -> Curve:
+        return self._curve_of(self.columns["pupil_diameter_px"])
+
+    def _curve_of(self, sizes: NDArray) -> Curve:
+        trace = self.trace
+        return Curve.from_arrays(trace.times, sizes, blink=trace.blink, excluded=trace.excluded)
+
+    def filtered_columns(self) -> Columns:
+        """Return the smoothed diameter, and where it bridges a blink or a gap."""
+        return {
+            "pupil_diameter_filtered_px": self.per_frame(self._curve_px.filtered.round(3)),
+            "bridged": self.per_frame(self._curve_px.bridged, False),
+        }

@@ -1,0 +1,123 @@
+"""Compare two raters' reactions event by event, and tell whether their consensus is finished."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.exams.counting import excluded_frames
+from napari_pupil.reactions.scoring import DEFAULT_MIN_IOU, pair_up
+from napari_pupil.storage.human_edits import HumanEdits
+from napari_pupil.storage.records import CONSENSUS, Interval, Verdict
+
+UNFINISHED_CONSENSUS = f"{CONSENSUS} (unfinished)"
+"""The rater that tables give for the marks of a consensus that still has open differences."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """One reaction as two raters marked it. One of them may not have."""
+
+    first: Interval | None
+    second: Interval | None
+    ends_differ: bool = False
+    """Both marked it, but the marks overlap too little to count as a match."""
+
+    @property
+    def marks(self) -> list[Interval]:
+        """The one or two marks."""
+        return [mark for mark in (self.first, self.second) if mark is not None]
+
+    @property
+    def matched(self) -> bool:
+        """Whether both marked it, with an IoU above the threshold for a match."""
+        return len(self.marks) == 2 and not self.ends_differ
+
+    @property
+    def start_frame(self) -> int:
+        """The first frame of either mark."""
+        return min(mark.start_frame for mark in self.marks)
+
+    @property
+    def end_frame(self) -> int:
+        """The last frame of either mark."""
+        return max(mark.end_frame for mark in self.marks)
+
+    @property
+    def difference(self) -> str:
+        """What the raters differ on; empty if they agree."""
+        if self.first is None or self.second is None:
+            return f"only {self.marks[0].rater}"
+        ratings = ("direction", "strength", "unclear")
+        names = [n for n in ratings if getattr(self.first, n) != getattr(self.second, n)]
+        return ", ".join(["ends", *names] if self.ends_differ else names)
+
+
+def compare_raters(edits: HumanEdits, times: NDArray, first: str, second: str) -> list[Event]:
+    """List every reaction that either rater marked outside the exclusions, in order of time.
+
+    Marks are first matched one to one by their IoU. Of the rest, two that overlap at all, and are
+    not in opposite directions, are one event whose ends the raters differ on.
+    """
+    excluded = excluded_frames(edits, len(times))
+    ones, others = (
+        [m for m in edits.marked("reaction", r) if not excluded[(m.start_frame + m.end_frame) // 2]]
+        for r in (first, second)
+    )
+    pairs = pair_up(times[_frames(ones)], times[_frames(others)], DEFAULT_MIN_IOU)
+    events = [Event(ones[one], others[other]) for one, other in pairs]
+    taken = {mark.id for event in events for mark in event.marks}
+    ones, others = ([mark for mark in marks if mark.id not in taken] for marks in (ones, others))
+    for one in ones:
+        candidates = [other for other in others if could_be_same_reaction(one, other)]
+        partner = max(candidates, key=lambda other: shared_frames(one, other), default=None)
+        if partner is not None:
+            others.remove(partner)
+        events.append(Event(one, partner, ends_differ=partner is not None))
+    events += [Event(None, other) for other in others]
+    return sorted(events, key=lambda event: (event.start_frame, event.end_frame))
+
+
+def shared_frames(one: Interval | Verdict | Event, other: Interval | Verdict) -> int:
+    """Count the frames that two stretches have in common."""
+    return max(min(one.end_frame, other.end_frame) - max(one.start_frame, other.start_frame) + 1, 0)
+
+
+def could_be_same_reaction(one: Interval, other: Interval) -> bool:
+    """Tell whether two marks overlap, beyond touching, and are not in opposite directions."""
+    shortest = min(mark.end_frame - mark.start_frame + 1 for mark in (one, other))
+    opposite = {one.direction, other.direction} == {"constriction", "dilation"}
+    return shared_frames(one, other) >= min(shortest, 2) and not opposite
+
+
+def settlement(edits: HumanEdits, event: Event) -> Verdict | None:
+    """Find the verdict that settled an event, if it has been settled."""
+    span = event.start_frame, event.end_frame
+    verdicts = edits.verdicts_on("difference")
+    return next((v for v in verdicts if (v.start_frame, v.end_frame) == span), None)
+
+
+def consensus_events(edits: HumanEdits, times: NDArray) -> list[Event]:
+    """List the events of the raters between whom a consensus has been started."""
+    unexplained = {(v.start_frame, v.end_frame) for v in edits.verdicts_on("difference")}
+    if not unexplained:
+        return []
+    raters = [rater for rater in edits.raters() if rater != CONSENSUS]
+    comparisons = [compare_raters(edits, times, *pair) for pair in combinations(raters, 2)]
+
+    def settled_spans(events: list[Event]) -> set[tuple[int, int]]:
+        return unexplained & {(event.start_frame, event.end_frame) for event in events}
+
+    # Verdicts do not name the two raters, so the pairs that account for them are taken.
+    chosen: list[Event] = []
+    for events in sorted(comparisons, key=lambda e: (len(settled_spans(e)), len(e)), reverse=True):
+        if settled_spans(events) or not chosen:
+            unexplained -= settled_spans(events)
+            chosen += events
+    return chosen
+
+
+def _frames(marks: Sequence[Interval]) -> NDArray:
+    return np.array([(mark.start_frame, mark.end_frame) for mark in marks], int).reshape(-1, 2)

@@ -1,0 +1,225 @@
+"""What every exam offers. Code above this package asks the exam, and never which exam it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from napari_pupil.exams.consensus import UNFINISHED_CONSENSUS, Event, consensus_events, settlement
+from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions, Row
+from napari_pupil.exams.plot_data import Plot
+from napari_pupil.exams.track import Sources, Track
+from napari_pupil.reflex import Reflex, Stimulus
+from napari_pupil.reflex.trials import Aligned
+from napari_pupil.storage.records import CONSENSUS, Interval
+
+ANNOTATION_COLUMNS = (
+    *("start_s", "end_s", "start_frame", "end_frame", "eye", "direction", "size", "strength"),
+    *("unclear", "kind", "rater", "note", "name", "origin"),
+)
+
+
+class Exam(ABC):
+    """The results of one recording at one moment. An analysis makes a new one at each change.
+
+    Parameters
+    ----------
+    sources
+        The recording, its settings, its predictions and the human work on it.
+    tracks
+        The tracks of the exam before, if the change has not touched them.
+    """
+
+    name: ClassVar[str]
+    """Detectors and the templates of methods paragraphs refer to an exam by this name."""
+    title: ClassVar[str]
+    """The heading for such recordings in a study's report."""
+    tabs: ClassVar[tuple[str, ...]]
+    """The viewer's tabs that only this exam has: "score" or "reflex"."""
+    max_eyes: ClassVar[int] = 1
+    needs_limbus: ClassVar[bool] = True
+    """Whether a frame is of use only if it has a limbus as well as a pupil."""
+    least_roundness: ClassVar[float] = 0.72
+    """An outline whose minor / major axis is below this is doubtful."""
+    overview_range: ClassVar[tuple[float, float] | None] = None
+    """The axis that all recordings' `overview` curves share, if they share one."""
+    track_type: ClassVar[type[Track]] = Track
+
+    def __init__(self, sources: Sources, tracks: list[Track] | None = None) -> None:
+        self.settings, self.edits = sources.settings, sources.edits
+        self.recording, self.predictions = sources.recording, sources.predictions
+        names = self.settings.eye_names(len((self.settings.run or self.settings).regions))
+        self.tracks = tracks or [
+            self.track_type(sources, eye_index, name, self.name)
+            for eye_index, name in enumerate(names)
+        ]
+        self.excluded: NDArray = self.tracks[0].excluded
+        """For each frame, whether it is outside the window or in an exclusion."""
+
+    # What each exam must give
+
+    @abstractmethod
+    def mm_per_px(self, eye_index: int) -> NDArray | float | None:
+        """Return the scale: one number, one for each frame, or None if there is none."""
+
+    @abstractmethod
+    def endpoints(self, options: EndpointOptions) -> tuple[Row, dict[str, pd.DataFrame]]:
+        """Return the recording's row of ``cohort.csv``, and its rows of the other study tables."""
+
+    @abstractmethod
+    def plots(self) -> dict[str, Plot]:
+        """Return the curves that can be plotted, by name, with the default first."""
+
+    @abstractmethod
+    def overview(self) -> list[tuple[NDArray, NDArray]]:
+        """Return the times and sizes of each pupil, for a small picture in a study's report."""
+
+    @abstractmethod
+    def headline_counts(self) -> list[str]:
+        """Return phrases such as "3 reactions" for the line that sums the recording up."""
+
+    @classmethod
+    @abstractmethod
+    def main_endpoints(cls, rows: pd.DataFrame) -> list[str]:
+        """Choose the columns of ``cohort.csv`` that a study's report shows, if they have values."""
+
+    # What an exam may give
+
+    def figure_plots(self) -> list[Plot]:
+        """Return the panels of the recording's figure."""
+        return list(self.plots().values())
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Return the tables that only this exam has, by the stem of their file."""
+        return {}
+
+    def summary(self) -> dict[str, Any]:
+        """Return the entries of ``summary.json`` that only this exam has."""
+        return {}
+
+    def messages(self) -> list[str]:
+        """Return what a user should know before trusting this exam's numbers."""
+        return []
+
+    def findings(self, with_formula: bool = False) -> list[str]:
+        """Return the exam's conclusions as sentences."""
+        return []
+
+    @property
+    def stimuli(self) -> list[Stimulus]:
+        """The lights that were shone into the eyes."""
+        return []
+
+    @property
+    def reflexes(self) -> list[Reflex]:
+        """Each pupil's response to each stimulus."""
+        return []
+
+    def aligned_trials(self) -> tuple[NDArray, dict[tuple[str, str], Aligned]]:
+        """Return the times from the onset, and the usable trials by lit eye and measured eye."""
+        return np.empty(0), {}
+
+    # What is the same for every exam
+
+    @property
+    def blink_frames(self) -> NDArray:
+        """For each frame, whether either eye blinks."""
+        blinks = np.zeros(len(self.excluded), bool)
+        for track in self.tracks:
+            blinks |= np.interp(self.recording.times, track.times, track.trace.blink) >= 0.5
+        return blinks
+
+    def gaps(self, eye_index: int) -> NDArray:
+        """Flag the analysed frames in which an eye has no usable measurement."""
+        track = self.tracks[eye_index]
+        unusable = np.interp(self.recording.times, track.times, ~track.usable) >= 0.5
+        return unusable & self.predictions.analysed
+
+    @property
+    def measurements(self) -> pd.DataFrame:
+        """The table ``measurements.csv``, with a row for each frame and eye."""
+        tables = [track.measurements(self.mm_per_px(track.eye_index)) for track in self.tracks]
+        return pd.concat(tables).sort_values("frame", kind="stable", ignore_index=True)
+
+    @property
+    def reactions(self) -> pd.DataFrame:
+        """The table ``reactions.csv``, with every detection, its verdict and whether it counts."""
+        self.settings.detector.detector_for(self.name)  # Raises if it is not installed.
+        tables = [track.reactions for track in self.tracks]
+        both = pd.concat([table for table in tables if len(table)] or tables[:1])
+        return both.sort_values("start_s", kind="stable", ignore_index=True)
+
+    @property
+    def annotations(self) -> pd.DataFrame:
+        """The table ``annotations.csv``, with every interval that people marked."""
+        rows = [self._annotation_row(interval) for interval in self.edits.marked()]
+        return pd.DataFrame(rows, columns=list(ANNOTATION_COLUMNS))
+
+    def _annotation_row(self, interval: Interval) -> Row:
+        frames = interval.start_frame, interval.end_frame
+        start_s, end_s = self.recording.times[list(frames)]
+        row = vars(interval) | {"start_s": start_s, "end_s": end_s, "size": np.nan}
+        row["eye"] = self.tracks[0].name if len(self.tracks) == 1 else "both"
+        row["rater"] = self.shown_rater(interval.rater)
+        if interval.kind == "stimulus":
+            row["eye"] = interval.name
+        if interval.kind == "reaction":
+            row["size"] = round(abs(self.tracks[0].change_between(*frames)), 5)
+        if interval.rater == CONSENSUS and interval.origin == "blind":
+            row["origin"] = "unblinded"  # Files of format 2 copied the origin of a rater's mark.
+        return row
+
+    def shown_rater(self, rater: str) -> str:
+        """Return a rater's name for tables, in which an unfinished consensus is called so."""
+        return UNFINISHED_CONSENSUS if rater == CONSENSUS and self.unsettled_differences else rater
+
+    @cached_property
+    def unsettled_differences(self) -> Sequence[Event]:
+        """The events that a consensus, once started, has not settled yet."""
+        events = consensus_events(self.edits, self.recording.times)
+        return [event for event in events if settlement(self.edits, event) is None]
+
+    @property
+    def consensus_is_finished(self) -> bool:
+        """Whether there is a consensus with nothing left to settle. It may hold no reactions."""
+        edits = self.edits
+        all_found_none = len(edits.reviews) > 1 and not edits.marked("reaction")
+        started = CONSENSUS in edits.raters() or bool(edits.verdicts_on("difference"))
+        return all_found_none or (started and not self.unsettled_differences)
+
+    def counted_reactions(self, reactions_by: str = DETECTOR) -> tuple[pd.DataFrame | None, str]:
+        """Return the reactions that count, or None and the reason why they are not known.
+
+        Parameters
+        ----------
+        reactions_by
+            "detector", "consensus", or a rater's name in any letter case.
+        """
+        wanted = reactions_by.casefold()
+        if wanted == DETECTOR:
+            if not self.predictions.analysed.all():
+                return None, "the analysis is not finished"
+            table = self.reactions
+            if not self.tracks[0].detection.searched:
+                return None, "too little is measured to search"
+            return table[table["counted"]], ""
+        if wanted == CONSENSUS and self.unsettled_differences:
+            return None, "the consensus is not finished"
+        raters = [rater for rater in self.edits.raters() if rater.casefold() == wanted]
+        if wanted == CONSENSUS and self.consensus_is_finished:
+            raters.append(CONSENSUS)
+        if not raters:
+            return None, f"no annotations by {reactions_by}"
+        table = self.annotations
+        rater = reactions_by if reactions_by in raters else raters[0]
+        table = table[(table["kind"] == "reaction") & (table["rater"] == rater)]
+        return table[~self.excluded[middle_frames(table)]], ""
+
+
+def middle_frames(reactions: pd.DataFrame) -> NDArray:
+    """Return the frame in the middle of each reaction, which decides where it belongs."""
+    return ((reactions["start_frame"] + reactions["end_frame"]) // 2).to_numpy(int)

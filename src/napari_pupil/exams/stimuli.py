@@ -1,0 +1,59 @@
+"""Convert between stimuli, which have exact times, and the intervals that store them."""
+
+from collections.abc import Iterable
+
+from numpy.typing import NDArray
+
+from napari_pupil.reactions import Reaction
+from napari_pupil.reflex import Stimulus
+from napari_pupil.reflex.stimuli import SIDES, Source
+from napari_pupil.signals import nearest
+from napari_pupil.storage.records import Interval, Origin
+
+# Any other origin is a stimulus that was placed by hand.
+_SOURCES: dict[Origin, Source] = {
+    "detection": "brightness",
+    "imported": "imported",
+    "protocol": "protocol",
+}
+# Before a constriction that no light is known for, this much is left out of its baseline.
+_USUAL_LATENCY_S = 0.2
+
+
+def stimulus_of(interval: Interval, times: NDArray) -> Stimulus:
+    """Read a stored stimulus."""
+    start_s, end_s = times[[interval.start_frame, interval.end_frame]].tolist()
+    side = interval.name.casefold()
+    return Stimulus(
+        start_s + interval.start_offset_s,
+        end_s + interval.end_offset_s,
+        side if side in SIDES else "unknown",
+        _SOURCES.get(interval.origin, "hand"),
+    )
+
+
+def interval_of(stimulus: Stimulus, times: NDArray, rater: str) -> Interval:
+    """Put a stimulus on its nearest frames, keeping how far its own times are from theirs."""
+    first, last = nearest(times, stimulus.start_s), nearest(times, stimulus.end_s)
+    origins = {source: origin for origin, source in _SOURCES.items()}
+    return Interval(
+        kind="stimulus",
+        start_frame=first,
+        end_frame=last,
+        start_offset_s=stimulus.start_s - float(times[first]),
+        end_offset_s=stimulus.end_s - float(times[last]),
+        rater=rater,
+        name=stimulus.eye,
+        origin=origins.get(stimulus.source, "unblinded"),
+        side_from_picture=stimulus.source == "brightness",
+    )
+
+
+def trials_at_constrictions(constrictions: Iterable[Reaction]) -> list[Stimulus]:
+    """Make a stand-in stimulus for each constriction. Both pupils' constrictions share one."""
+    trials: list[Stimulus] = []
+    for reaction in sorted(constrictions, key=lambda reaction: reaction.start_s):
+        if not trials or reaction.start_s > trials[-1].end_s:
+            start_s = reaction.start_s - _USUAL_LATENCY_S
+            trials.append(Stimulus(start_s, reaction.end_s, "unknown", "none"))
+    return trials

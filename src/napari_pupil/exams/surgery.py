@@ -1,0 +1,83 @@
+"""The exam for cataract surgery: the pupil's size through an operation, and its reactions."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from napari_pupil.exams.endpoints import EndpointOptions, Row
+from napari_pupil.exams.exam import Exam
+from napari_pupil.exams.plot_data import Line, Plot
+from napari_pupil.exams.surgery_endpoints import SurgeryEndpoints, smoothed_sizes
+from napari_pupil.wording import count_of
+
+
+class SurgeryExam(Exam):
+    """One eye under a microscope, whose zoom may change at any time."""
+
+    name = "surgery"
+    title = "Operations"
+    tabs = ("score",)
+    overview_range = (0.2, 1.0)
+
+    def mm_per_px(self, eye_index: int) -> NDArray | float | None:
+        """Return the scale. A known limbus gives each frame its own, which cancels zoom."""
+        scale = self.settings.scale
+        if scale is None:
+            return None
+        limbus_px = self.tracks[eye_index].columns["limbus_diameter_px"]
+        return scale.mm / limbus_px if scale.by_limbus else scale.mm
+
+    def endpoints(self, options: EndpointOptions) -> tuple[Row, dict[str, pd.DataFrame]]:
+        """Return the endpoints of the whole operation, and those of each phase."""
+        endpoints = SurgeryEndpoints(self, options)
+        return endpoints.of_operation(), {"phases": pd.DataFrame(endpoints.of_phases())}
+
+    def plots(self) -> dict[str, Plot]:
+        """Return the widths, pupil / limbus, and the diameter in millimetres if it is known."""
+        track, scale = self.tracks[0], self.settings.scale
+        trace, detection, times = track.trace, track.detection, track.times
+        waiting = ~self.predictions.analysed & ~trace.valid
+        pupil, limbus = np.where(
+            waiting, np.nan, [detection.pupil_filtered, detection.limbus_filtered]
+        )
+        widths = [
+            Line("pupil", "pupil", times, trace.pupil_width, pupil),
+            Line("limbus", "limbus", times, trace.limbus_width, limbus),
+        ]
+        plots = {
+            "Widths": Plot("width (px)", widths),
+            "Ratio": Plot("pupil / limbus", [Line("pupil / limbus", "pupil", times, trace.ratio)]),
+        }
+        if scale is not None:
+            sizes = track.columns["pupil_diameter_px"] * self.mm_per_px(0)
+            unit = "mm, limbus assumed" if scale.source == "assumed limbus" else "mm"
+            line = Line(f"pupil, by {scale}", "pupil", times, sizes)
+            plots["Pupil (mm)"] = Plot(f"pupil ({unit})", [line])
+        return plots
+
+    def figure_plots(self) -> list[Plot]:
+        """Return the widths above the pupil's size, in millimetres if they are known."""
+        widths, *sizes = self.plots().values()
+        return [widths, sizes[-1]]
+
+    def overview(self) -> list[tuple[NDArray, NDArray]]:
+        """Return the smoothed pupil / limbus."""
+        return [(self.tracks[0].times, smoothed_sizes(self)["ratio"])]
+
+    def headline_counts(self) -> list[str]:
+        """Return the number of reactions, if the detector could search."""
+        track = self.tracks[0]
+        if not track.detection.searched:
+            return []
+        counted = len(track.counted_reactions)
+        rejected = len(track.detection.reactions) - counted
+        return [count_of(counted, "reaction") + (f" ({rejected} rejected)" if rejected else "")]
+
+    @classmethod
+    def main_endpoints(cls, rows: pd.DataFrame) -> list[str]:
+        """Choose the sizes in millimetres, and as ratios too unless every recording has a scale."""
+        counts = rows.reindex(columns=["start_mm", "start_ratio"]).count()
+        all_have_mm = counts["start_mm"] >= max(counts["start_ratio"], 1)
+        units = ["mm"] if all_have_mm else ["mm", "ratio"]
+        sizes = [f"{size}_{u}" for u in units for size in ("start", "smallest", "largest_drop")]
+        return [*sizes, "time_under_threshold_s", "reactions_per_min", "strongest_size"]

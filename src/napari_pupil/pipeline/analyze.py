@@ -1,0 +1,81 @@
+"""Analyse one recording: check the options, plan the run, store both, and measure the frames."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from typing import Any
+
+from napari_pupil.analysis import Analysis, settings_changes
+from napari_pupil.analysis.edits.stimuli import changes_to_replace
+from napari_pupil.analysis.opening import AnyPath, open_unchanged
+from napari_pupil.errors import PupilError
+from napari_pupil.pipeline.options import AnalysisOptions
+from napari_pupil.pipeline.plan import plan_run
+from napari_pupil.pipeline.run import make_job
+from napari_pupil.storage.location import VideoNotFoundError
+from napari_pupil.storage.records import AUTOMATIC, Change
+from napari_pupil.storage.settings import READER_VERSION
+from napari_pupil.video import VIDEO_SUFFIXES
+
+
+def run_analysis(
+    path: AnyPath | Sequence[AnyPath],
+    options: AnalysisOptions,
+    store: AnyPath | None = None,
+    paired: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+    threads: int | None = None,
+) -> Analysis:
+    """Make or resume a recording's analysis. Nothing is stored if any option is refused."""
+    with open_unchanged(path, store, paired, options.video) as analysis:
+        settings = _new_settings(analysis, options)
+        planned = analysis.preview(settings)
+        changes = _new_stimuli(planned, options)
+        plan = plan_run(planned, options.model)
+        analysis.start_run(plan.run, settings, changes)
+        job, done = make_job(analysis, plan), 0
+        with closing(job.steps(threads)) as steps:
+            for frames in steps:
+                done += frames
+                if progress is not None:
+                    progress(done, job.frame_count)
+        analysis.refresh()
+    return analysis
+
+
+def _new_settings(analysis: Analysis, options: AnalysisOptions) -> dict[str, Any]:
+    changes = options.settings_changes(analysis.settings)
+    video_changes = _video_changes(analysis, options)
+    # Regions and blackouts are in the pixels of the video as it will be read.
+    resized = analysis.preview(video_changes) if video_changes else analysis
+    if options.regions is not None:
+        changes["regions"] = settings_changes.fit_regions(resized, options.regions)
+    if options.blackouts:
+        changes["blackouts"] = settings_changes.with_blackouts(resized, options.blackouts)
+    return video_changes | settings_changes.validate_settings(resized, changes)
+
+
+def _video_changes(analysis: Analysis, options: AnalysisOptions) -> dict[str, Any]:
+    """Return the settings with which the video is read anew, if it must be."""
+    settings = analysis.settings
+    reading = settings.reading.model_copy(update=options.video)
+    if settings.reader_version < READER_VERSION:
+        # Older versions used no capture times, and stored a rate that they ignored for videos.
+        if analysis.name.lower().endswith(tuple(VIDEO_SUFFIXES)):
+            reading = reading.model_copy(update={"fps": options.video.get("fps")})
+        with suppress(VideoNotFoundError):
+            analysis.locate_video()
+            return {"reading": reading, "reader_version": READER_VERSION}
+    return {} if reading == settings.reading else {"reading": reading}
+
+
+def _new_stimuli(analysis: Analysis, options: AnalysisOptions) -> list[Change]:
+    if options.stimuli is None:
+        return []
+    changes = changes_to_replace(analysis, options.stimuli, AUTOMATIC)
+    stored = analysis.edits.marked("stimulus")
+    if changes and any(light.rater != AUTOMATIC for light in stored):
+        raise PupilError(
+            f"{analysis.name}: it has stimuli that someone placed by hand, and they are kept; "
+            "replace them in the viewer"
+        )
+    return changes

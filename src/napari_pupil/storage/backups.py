@@ -1,0 +1,156 @@
+"""Automatic backups of human work, in the user's data folder.
+
+A backup is a `.pupil` file without the predictions. The newest one follows every edit. A new one
+is started each time an analysis is opened and edited, and every quarter of an hour.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+
+from napari_pupil.errors import PupilError
+from napari_pupil.saving import replacing
+from napari_pupil.storage.location import data_folder, short_hash
+from napari_pupil.storage.records import Correction, Interval
+from napari_pupil.storage.store import Contents, Store
+from napari_pupil.wording import count_of
+
+_NEW_BACKUP_AFTER_S = 15 * 60
+# Besides these, the largest backup and the last one of each day are kept.
+_RECENT_BACKUPS = 20
+_ORIGIN = "origin.txt"
+
+
+@dataclass(frozen=True)
+class Backup:
+    """One backup file."""
+
+    path: Path
+
+    def __str__(self) -> str:
+        kinds = [type(record) for record in self.contents.records]
+        return (
+            f"{self.saved_at:%Y-%m-%d %H:%M}: {count_of(kinds.count(Interval), 'annotation')}, "
+            f"{count_of(kinds.count(Correction), 'corrected frame')}"
+        )
+
+    @cached_property
+    def contents(self) -> Contents:
+        """The human work and the settings."""
+        return Store(self.path).contents()
+
+    @property
+    def saved_at(self) -> datetime:
+        """The local time of its last edit."""
+        return datetime.fromtimestamp(self.path.stat().st_mtime)
+
+    @property
+    def origin(self) -> Path:
+        """The `.pupil` file that it is a backup of."""
+        return Path(os.fsdecode(self.path.with_name(_ORIGIN).read_bytes()))
+
+
+def list_backups(fingerprint: str | None = None, origin: Path | None = None) -> list[Backup]:
+    """List the backups of a recording, or of one `.pupil` file, with the newest first."""
+    recording = "*" if fingerprint is None else short_hash(fingerprint)
+    file = "*" if origin is None else short_hash(origin)
+    paths = (data_folder() / "backups").glob(f"{recording}/{file}/[!.]*.pupil")
+    return [Backup(path) for path in sorted(paths, key=lambda path: path.name, reverse=True)]
+
+
+def replace_with_backup(path: Path, backup: Backup) -> Path | None:
+    """Put a backup in the place of a damaged or missing file.
+
+    Returns
+    -------
+    Path or None
+        The new name of the damaged file, which is kept.
+    """
+    contents, damaged = backup.contents, None
+    if path.exists():
+        names = (path.with_name(f"{path.name}.damaged-{number}") for number in count(1))
+        damaged = path.rename(next(name for name in names if not name.exists()))
+        # SQLite would roll a leftover journal back into the new file.
+        with suppress(FileNotFoundError):
+            Path(f"{path}-journal").rename(f"{damaged}-journal")
+    Store(path).create(contents)
+    return damaged
+
+
+class BackupWriter:
+    """Keeps the backups of one file up to date. A failure here never stops an edit."""
+
+    def __init__(self, store: Store, fingerprint: str) -> None:
+        self._store, self._fingerprint = store, fingerprint
+        self._current: Store | None = None
+        self._started_at = 0.0
+        self.failure = ""
+        """Why the last backup could not be written, if it could not."""
+
+    def back_up_if_needed(self) -> None:
+        """Back the file up, if it holds human work that its newest backup lacks."""
+
+        def back_up() -> None:
+            newest = self._backups()[:1]
+            with suppress(PupilError):  # A damaged backup is followed by a new one.
+                if newest and Store(newest[0].path).revision() == self._store.revision():
+                    return
+            if (contents := self._store.contents()).records:
+                self._start_backup(contents)
+
+        self._guarded(back_up)
+
+    def write(self, write_to: Callable[[Store], int], is_human_work: bool) -> int:
+        """Make a write to the file and then to its backup, and return the file's revision."""
+        current, self._current = self._current, None
+        if current is None or time.monotonic() - self._started_at > _NEW_BACKUP_AFTER_S:
+            current = None
+            self.back_up_if_needed()
+        revision = write_to(self._store)
+
+        def follow() -> None:
+            with suppress(PupilError):
+                if current is not None and current.revision() == revision - 1:
+                    write_to(current)
+                    self._current = current
+                    return
+            if is_human_work or self._backups():
+                self._current = self._start_backup(self._store.contents())
+                self._started_at = time.monotonic()
+
+        self._guarded(follow)
+        return revision
+
+    def _guarded(self, action: Callable[[], None]) -> None:
+        try:
+            action()
+            self.failure = ""
+        except (PupilError, OSError) as error:
+            self.failure = f"Your work is saved, but it could not be backed up: {error}"
+
+    def _backups(self) -> list[Backup]:
+        return list_backups(self._fingerprint, self._store.path)
+
+    def _start_backup(self, contents: Contents) -> Store:
+        folder = data_folder() / "backups" / short_hash(self._fingerprint)
+        folder /= short_hash(self._store.path)
+        with replacing(folder / _ORIGIN) as partial:
+            partial.write_bytes(os.fsencode(self._store.path))
+        path = folder / f"{datetime.now(UTC):%Y-%m-%d_%H%M%S_%f}_{contents.revision:09}.pupil"
+        with replacing(path) as partial:
+            Store(partial).create(contents)
+        self._delete_surplus()
+        return Store(path)
+
+    def _delete_surplus(self) -> None:
+        paths = [backup.path for backup in self._backups()]
+        last_of_day = {path.name[:10]: path for path in reversed(paths)}
+        largest = max(paths, key=lambda path: path.stat().st_size)
+        for path in set(paths[_RECENT_BACKUPS:]) - {largest, *last_of_day.values()}:
+            path.unlink(missing_ok=True)

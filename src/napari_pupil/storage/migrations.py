@@ -1,0 +1,80 @@
+"""Create a `.pupil` file in the present format, and read or upgrade one in an older format."""
+
+import sqlite3
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+FORMAT_VERSION = 3
+APPLICATION_ID = int.from_bytes(b"PUPL")
+
+
+@dataclass(frozen=True)
+class _AddedColumn:
+    since_format: int
+    table: str
+    name: str
+    value: str
+    """The SQL expression that gives an older row its value."""
+
+
+_ADDED_TABLES = {"readings": 2, "change_counts": 3}
+_ADDED_COLUMNS = (
+    _AddedColumn(2, "predictions", "scene", "x''"),
+    _AddedColumn(2, "intervals", "start_offset_s", "0.0"),
+    _AddedColumn(2, "intervals", "end_offset_s", "0.0"),
+    _AddedColumn(
+        3,
+        "intervals",
+        "side_from_picture",
+        "kind = 'stimulus' AND EXISTS "
+        "(SELECT 1 FROM main.intervals WHERE kind = 'stimulus' AND origin = 'detection')",
+    ),
+)
+
+
+def create_tables(database: sqlite3.Connection) -> None:
+    """Create all tables in an empty database."""
+    # `executescript` would commit first, and a crash could then leave half a file.
+    for statement in _schema():
+        database.execute(statement)
+    database.execute("INSERT INTO revision VALUES (0)")
+    database.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def migrate(database: sqlite3.Connection, version: int) -> None:
+    """Upgrade a file from format `version`, inside the caller's transaction."""
+    for column in _ADDED_COLUMNS:
+        if version < column.since_format:
+            table, name = column.table, column.name
+            database.execute(f"ALTER TABLE {table} ADD COLUMN {name} NOT NULL DEFAULT 0")
+            database.execute(f"UPDATE {table} SET {name} = {column.value}")
+    for table in _missing_tables(version):
+        database.execute(f"CREATE TABLE {table}")
+    database.execute("DROP TABLE IF EXISTS digests")  # Format 2 cached its endpoints here.
+    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def show_as_migrated(database: sqlite3.Connection, version: int) -> None:
+    """Make an older file look upgraded to this connection, without changing the file.
+
+    SQLite looks for a name among the temporary tables and views first.
+    """
+    missing = [column for column in _ADDED_COLUMNS if version < column.since_format]
+    for table in {column.table for column in missing}:
+        added = ", ".join(f"({c.value}) AS {c.name}" for c in missing if c.table == table)
+        database.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {added} FROM main.{table}")
+    for table in _missing_tables(version):
+        database.execute(f"CREATE TEMP TABLE {table}")
+
+
+@cache
+def _schema() -> list[str]:
+    return Path(__file__).with_name("schema.sql").read_text(encoding="utf-8").split(";\n")
+
+
+def _missing_tables(version: int) -> list[str]:
+    """List the definitions, as `name (columns)`, of the tables that a format lacks."""
+    definitions = (statement.partition("CREATE TABLE ")[2] for statement in _schema())
+    return [table for table in definitions if version < _ADDED_TABLES.get(table.split()[0], 0)]
