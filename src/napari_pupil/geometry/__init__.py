@@ -6,8 +6,8 @@ of the top left pixel.
 
 from napari_pupil.geometry.ellipse import Ellipse, fit_ellipse
 from napari_pupil.geometry.eye import IRIS_LABEL, PUPIL_LABEL, Disc, Eye, dice, own_labels
+from napari_pupil.geometry.mask import disc_from_mask
 from napari_pupil.geometry.outline import draw_outline, ray_directions, trace_mask
-from napari_pupil.geometry.painted import disc_from_mask
 from napari_pupil.geometry.region import Region
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""An ellipse, and fitting one to edge points."""
+"""Ellipses, and a robust fit of one to edge points."""
 
 import math
 from dataclasses import dataclass
@@ -15,7 +15,17 @@ _OUTLIER_SCALE = 0.04
 
 @dataclass(frozen=True)
 class Ellipse:
-    """Centre, full axis lengths, and the major axis's angle, clockwise on screen from x."""
+    """An ellipse, in pixels.
+
+    Attributes
+    ----------
+    x, y
+        The centre.
+    major, minor
+        The full lengths of the axes.
+    angle_deg
+        The angle of the major axis, clockwise on screen from the x axis.
+    """
 
     x: float
     y: float
@@ -25,7 +35,7 @@ class Ellipse:
 
     @classmethod
     def from_corners(cls, corners: NDArray) -> "Ellipse":
-        """The ellipse inside a box, which may be rotated or sheared."""
+        """Inscribe an ellipse in four (x, y) corners, whose box may be rotated or sheared."""
         sides = np.stack([corners[1] - corners[0], corners[3] - corners[0]])
         _, (major, minor), axes = np.linalg.svd(sides)
         x, y = corners.mean(axis=0).tolist()
@@ -34,6 +44,7 @@ class Ellipse:
 
     @property
     def centre(self) -> NDArray[np.float64]:
+        """The centre as (x, y)."""
         return np.array([self.x, self.y])
 
     @property
@@ -42,21 +53,22 @@ class Ellipse:
         return (self.major + self.minor) / 2
 
     def _semi_axes(self) -> NDArray[np.float64]:
-        """The matrix whose rows are the two semi-axes: it takes the unit circle to the ellipse."""
+        """Return the semi-axes as rows of a matrix, which maps the unit circle to the ellipse."""
         cos, sin = math.cos(math.radians(self.angle_deg)), math.sin(math.radians(self.angle_deg))
         return np.array([[cos, sin], [-sin, cos]]) * [[self.major / 2], [self.minor / 2]]
 
     def corners(self) -> NDArray[np.float64]:
-        """The four corners of the rotated box around the ellipse, in order."""
+        """Return the four (x, y) corners of the rotated box around the ellipse, in order."""
         return np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) @ self._semi_axes() + self.centre
 
     def points(self, count: int = 128) -> NDArray[np.float64]:
+        """Return `count` (x, y) points around the ellipse."""
         return ray_directions(count) @ self._semi_axes() + self.centre
 
     def toward(self, other: "Ellipse", share: float) -> "Ellipse":
-        """The ellipse `share` of the way to another.
+        """Interpolate between this ellipse, at a `share` of 0, and `other`, at 1.
 
-        Shapes are mixed as matrices. Mixing angles would swing a near-circle through any turn.
+        The shapes are interpolated as matrices, because the angle of a near-circle is arbitrary.
         """
         first, last = (
             e._semi_axes().T / [e.major, e.minor] @ e._semi_axes() for e in (self, other)
@@ -65,7 +77,7 @@ class Ellipse:
         return Ellipse.from_corners(box + self.centre + (other.centre - self.centre) * share)
 
     def reach(self, origin: NDArray, directions: NDArray) -> NDArray[np.float64]:
-        """How far it is from `origin`, inside the ellipse, to its edge along each unit vector."""
+        """Return the distance from `origin`, inside the ellipse, to its edge along unit vectors."""
         to_circle = self._semi_axes().T / [self.major**2 / 4, self.minor**2 / 4]
         start, steps = (origin - self.centre) @ to_circle, directions @ to_circle
         a, b, c = (steps**2).sum(axis=1), steps @ start, start @ start - 1
@@ -73,13 +85,25 @@ class Ellipse:
 
 
 def fit_ellipse(points: NDArray, trust: NDArray | float = 1.0) -> Ellipse | None:
-    """The ellipse through (x, y) edge points, or None if they do not describe one.
+    """Fit an ellipse to edge points, giving little weight to outliers.
+
+    Parameters
+    ----------
+    points
+        The (x, y) points, of shape (n, 2). At least five are needed.
+    trust
+        The weight of each point.
+
+    Returns
+    -------
+    Ellipse or None
+        None if the points do not describe an ellipse.
 
     Notes
     -----
-    Least squares on the conic, weighted by `trust` and reweighted so that a dent left by an
-    instrument has little say. The weights are smooth: dropping outliers instead would make the
-    size jump between frames.
+    This is least squares on the conic, reweighted so that a dent left by an instrument has
+    little effect. The weights are smooth, because dropping outliers would make the size jump
+    between frames.
     """
     if len(points) < 5:
         return None
@@ -101,6 +125,7 @@ def fit_ellipse(points: NDArray, trust: NDArray | float = 1.0) -> Ellipse | None
 
 
 def _ellipse_from_conic(conic: NDArray, origin: NDArray, scale: float) -> Ellipse | None:
+    """Convert ``ax² + bxy + cy² + dx + ey = 1``, in centred and scaled coordinates."""
     a, b, c, d, e = conic.tolist()
     determinant = 4 * a * c - b * b
     if determinant < 1e-9 or a <= 0:

@@ -13,41 +13,64 @@ IRIS_LABEL, PUPIL_LABEL = 1, 2
 
 
 def own_labels(labels: NDArray, eye: int) -> NDArray[np.uint8]:
-    """One eye's labels, as 1 and 2, from a frame's: a second eye has 3 and 4."""
+    """Extract one eye from a frame's label image.
+
+    Parameters
+    ----------
+    labels
+        The frame's labels: 1 and 2 for the first eye's iris and pupil, 3 and 4 for the second's.
+    eye
+        The eye's index, 0 or 1.
+
+    Returns
+    -------
+    numpy.ndarray
+        1 for that eye's iris, 2 for its pupil, and 0 elsewhere.
+    """
     own = labels - np.uint8(PUPIL_LABEL * eye)
-    return (own * ((own > 0) & (own <= PUPIL_LABEL))).astype(np.uint8)
+    return np.where((own > 0) & (own <= PUPIL_LABEL), own, 0).astype(np.uint8)
 
 
 def dice(one: NDArray, other: NDArray) -> float:
-    """The overlap of two binary masks; 1 if both are empty."""
+    """Return the Dice overlap of two binary masks, which is 1 if both are empty."""
     total = one.sum() + other.sum()
     return float(2 * (one & other).sum() / total) if total else 1.0
 
 
 @dataclass(frozen=True)
 class Disc:
-    """A whole disc, as it would look with nothing over it and no frame's edge across it."""
+    """A pupil or limbus, whole, as it would look if nothing covered it or cut it off.
+
+    Attributes
+    ----------
+    outline
+        Its edge, as a closed polygon of (x, y) points.
+    ellipse
+        The ellipse that fits it.
+    """
 
     outline: NDArray
     ellipse: Ellipse
 
     @classmethod
     def from_outline(cls, outline: NDArray) -> "Disc | None":
+        """Make a disc from its edge, or return None if no ellipse fits it."""
         ellipse = fit_ellipse(outline)
         return None if ellipse is None else cls(outline, ellipse)
 
     @classmethod
     def from_ellipse(cls, ellipse: Ellipse) -> "Disc":
+        """Make a disc whose edge is the ellipse."""
         return cls(ellipse.points(), ellipse)
 
     @property
     def box(self) -> tuple[float, float, float, float]:
-        """Left, top, right and bottom."""
+        """The bounding box: left, top, right and bottom."""
         (left, top), (right, bottom) = self.outline.min(0).tolist(), self.outline.max(0).tolist()
         return left, top, right, bottom
 
     def scaled(self, scale: float, shift: ArrayLike) -> "Disc":
-        """The disc in a picture `scale` times as large, whose corner then moves by `shift`."""
+        """Map the disc into a picture that is enlarged by `scale`, then moved by `shift`."""
         offset = np.add(shift, scale / 2 - 0.5)
         x, y = (self.ellipse.centre * scale + offset).tolist()
         major, minor = self.ellipse.major * scale, self.ellipse.minor * scale
@@ -57,19 +80,30 @@ class Disc:
 
 @dataclass(frozen=True)
 class Eye:
-    """`Eye()` is no eye. The limbus may be lacking in infrared, and either disc in a drawing."""
+    """An eye in one frame. ``Eye()`` means that no eye was found.
+
+    Attributes
+    ----------
+    pupil, limbus
+        The discs. The limbus may be absent in infrared, and either one in a rater's drawing.
+    confidence
+        The segmenter's confidence, from 0 to 1, or NaN.
+    cover
+        In infrared, the share of the pupil, or of its last position, that the lids cover.
+    """
 
     pupil: Disc | None = None
     limbus: Disc | None = None
     confidence: float = math.nan
     cover: float = math.nan
-    """In infrared: the share of the pupil, or of where it last was, that the lids cover."""
 
     def scaled(self, scale: float, shift: ArrayLike) -> "Eye":
+        """Map both discs into another picture, as `Disc.scaled` does."""
         pupil, limbus = (disc and disc.scaled(scale, shift) for disc in (self.pupil, self.limbus))
         return replace(self, pupil=pupil, limbus=limbus)
 
     def labels(self, shape: tuple[int, int]) -> NDArray[np.uint8]:
+        """Draw the eye in a label image of (height, width): 1 for the iris, 2 for the pupil."""
         labels = np.zeros(shape, np.uint8)
         for disc, label in ((self.limbus, IRIS_LABEL), (self.pupil, PUPIL_LABEL)):
             if disc is not None:

@@ -1,4 +1,4 @@
-"""Between masks and outlines: closed polygons of (x, y) points."""
+"""Conversion between masks and outlines, which are closed polygons of (x, y) points."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,13 +6,28 @@ from scipy import ndimage
 
 
 def ray_directions(count: int) -> NDArray[np.float64]:
-    """Unit vectors at even angles, clockwise on screen from the x axis."""
+    """Return `count` unit vectors at even angles, clockwise on screen from the x axis."""
     angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
     return np.stack([np.cos(angles), np.sin(angles)], axis=1)
 
 
 def trace_mask(mask: NDArray, origin: NDArray, directions: NDArray) -> NDArray[np.float64]:
-    """How far a disc-like mask reaches from `origin` along each unit vector."""
+    """Measure the radii of a disc-like mask.
+
+    Parameters
+    ----------
+    mask
+        A binary image.
+    origin
+        The (x, y) point inside the disc to measure from.
+    directions
+        Unit vectors, of shape (n, 2).
+
+    Returns
+    -------
+    numpy.ndarray
+        The length of each ray that lies on the mask, in pixels.
+    """
     step = 0.5
     distances = np.arange(step / 2, np.hypot(*mask.shape), step)
     x, y = origin[:, None, None] + directions.T[:, :, None] * distances
@@ -23,12 +38,21 @@ def trace_mask(mask: NDArray, origin: NDArray, directions: NDArray) -> NDArray[n
 
 
 def draw_outline(canvas: NDArray, outline: NDArray, label: int) -> None:
-    """Set the pixels whose centres lie inside the outline.
+    """Set the pixels whose centres lie inside an outline.
+
+    Parameters
+    ----------
+    canvas
+        The label image, which is changed in place.
+    outline
+        A closed polygon of (x, y) points, which may extend beyond the image.
+    label
+        The value to set.
 
     Notes
     -----
-    By scan line. Pillow's polygon takes in its border pixels, which widens a mask by one, and
-    scikit-image's is too slow to run at each step through a video.
+    This is a scan-line fill. Pillow's polygon includes its border pixels, which widens a mask
+    by one, and scikit-image's is too slow to run at each step through a video.
     """
     height, width = canvas.shape
     left, top = np.clip(np.ceil(outline.min(axis=0)), 0, (width, height)).astype(int)

@@ -1,4 +1,4 @@
-"""Measure a disc that a person painted."""
+"""Measuring the disc in a painted mask."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,24 @@ from napari_pupil.geometry.ellipse import fit_ellipse
 from napari_pupil.geometry.eye import Disc
 
 # A region smaller than this share of the largest is a slip of the brush.
-_SPECK = 0.05
+_SPECK_SHARE = 0.05
 _MIN_PIXELS = 9
 
 
 def disc_from_mask(mask: NDArray) -> Disc | None:
-    """The disc in a binary mask, without holes and specks; None if there is none.
+    """Find the disc in a mask, ignoring holes and specks.
 
     Where the frame cuts the disc off, it is continued along its ellipse, as a model's discs are.
+
+    Parameters
+    ----------
+    mask
+        A binary image of the whole frame.
+
+    Returns
+    -------
+    Disc or None
+        The mask's convex outline and its ellipse, or None if the mask holds no disc.
     """
     rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
     if not len(rows):
@@ -29,7 +39,7 @@ def disc_from_mask(mask: NDArray) -> Disc | None:
     areas[0] = 0
     if areas.max() < _MIN_PIXELS:
         return None
-    surroundings, _ = ndimage.label((areas < _SPECK * areas.max())[regions])
+    surroundings, _ = ndimage.label((areas < _SPECK_SHARE * areas.max())[regions])
     solid = surroundings != surroundings[0, 0]
     edge = np.vstack(find_contours(solid, 0.5))[:, ::-1] + (columns[0] - 1, rows[0] - 1)
     far_corner = np.array(mask.shape[::-1]) - 1
