@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import openpyxl
@@ -92,6 +93,16 @@ def test_our_exports_come_back_as_they_went_out_without_a_question(analysis, tmp
     pd.testing.assert_frame_equal(
         analysis.annotations.drop(columns=lost), before.drop(columns=lost)
     )
+
+
+def test_a_players_times_in_slow_motion_fall_on_the_frames_that_it_showed(video, write, tmp_path):
+    boris = "Observation id,Behavior,Start (s),Stop (s)\none,reaction,8,10\n"
+    with open_analysis(video, fps=4 * drawn.FPS) as slow:
+        import_annotations(slow, write(boris), rater="A")
+        assert places(slow) == [(200, 250)]
+        export_annotations(slow, path := tmp_path / "marks.eaf")
+        assert re.findall(r'TIME_VALUE="(\d+)"', path.read_text()) == ["8000", "10000"]
+        assert import_annotations(slow, path) == 0
 
 
 def test_our_elan_export_knows_its_video_by_content(analysis, analysed, tmp_path):

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+from numpy.typing import NDArray
 from pympi.Elan import Eaf
 
 from napari_pupil.errors import PupilError
@@ -85,9 +86,16 @@ def read(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
     except (ElementTree.ParseError, LookupError, ValueError, OverflowError) as error:
         raise PupilError(f"{file.path}: not a readable ELAN file ({error})") from error
     rivals = _rival_tiers(annotations, labels)
+    # Our exports that link to no video are on the recording's clock.
+    is_linked = document.find("HEADER/MEDIA_DESCRIPTOR") is not None
     return [
-        replace(_event(a, labels), media=media, subject=a.tier.name if a.tier in rivals else "")
-        for a in annotations
+        replace(
+            _event(annotation, labels),
+            media=media,
+            played=is_linked or not annotation.tier.is_own,
+            subject=annotation.tier.name if annotation.tier in rivals else "",
+        )
+        for annotation in annotations
     ]
 
 
@@ -261,6 +269,19 @@ def _own_meaning(label: str) -> Meaning | None:
     return meaning and replace(meaning, name=name or meaning.name)
 
 
+def _linkable_times(analysis: "Analysis") -> NDArray | None:
+    """Return when ELAN would show each frame of the first file; None if it cannot be linked."""
+    if analysis.recording.parts is not None:
+        return None
+    try:
+        playback_times = Timeline.of_analysis(analysis).parts[0].playback_times()
+    except PupilError:
+        return None
+    if playback_times is None:
+        return analysis.times
+    return None if analysis.recording.paired else playback_times
+
+
 def write_elan(analysis: "Analysis", path: Path) -> None:
     """Write an analysis's annotations as an ELAN file that links to the video.
 
@@ -278,13 +299,13 @@ def write_elan(analysis: "Analysis", path: Path) -> None:
     document.remove_tier("default")
     document.add_property(_FINGERPRINT, analysis.recording.fingerprint)
     video = Path(analysis.recording.files[0].absolute_path)
-    if video.is_absolute() and analysis.recording.parts is None:
+    playback_times = _linkable_times(analysis) if video.is_absolute() else None
+    times = analysis.times if playback_times is None else playback_times
+    if playback_times is not None:
         document.add_linked_file(video.as_uri(), f"./{video.name}", "video/*")
     free_from: dict[str, int] = {}
     for interval in analysis.edits.marked():
-        start, end = (
-            round(analysis.times[f] * 1000) for f in (interval.start_frame, interval.end_frame)
-        )
+        start, end = (round(times[f] * 1000) for f in (interval.start_frame, interval.end_frame))
         name = f"{interval.kind}: {interval.rater}"
         tiers = (name if number == 1 else f"{name} ({number})" for number in count(1))
         tier = next(tier for tier in tiers if free_from.get(tier, 0) <= start)

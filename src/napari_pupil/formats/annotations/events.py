@@ -39,6 +39,8 @@ class Event:
         Where it is in the file, for messages.
     start_s, end_s, start_frame, end_frame
         NaN where the file gives none.
+    played
+        Whether the times are a media player's, and not the times of capture.
     meaning
         What the file says outright that it is. If there is none, `label` must be interpreted.
     label, modifiers
@@ -62,6 +64,7 @@ class Event:
     end_s: float = math.nan
     start_frame: float = math.nan
     end_frame: float = math.nan
+    played: bool = True
     meaning: Meaning | None = None
     label: str = ""
     name: str = ""

@@ -131,6 +131,7 @@ def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iter
             end_s=ends[row],
             start_frame=first_frames[row],
             end_frame=last_frames[row],
+            played=False,
             meaning=meaning,
             label=label,
             name=text["name"][row],

@@ -107,8 +107,9 @@ def _span(event: Event, selection: Selection, timeline: Timeline) -> tuple[float
         ("start", first, max(event.start_s, first.first_s), event.start_frame),
         ("end", last, min(event.end_s, last.last_s), event.end_frame),
     ):
-        part = selection.parts.get(medium.name, timeline.parts[0])
-        ends.append(timeline.time_of(part, round(seconds - medium.origin_s, 9), frame, side))
+        part = selection.parts.get(medium.name, timeline.whole)
+        in_file_s = round(seconds - medium.origin_s, 9)
+        ends.append(timeline.time_of(part, in_file_s, frame, side, event.played))
     if ends[0] > ends[1]:
         raise ValueError(f"starts at {ends[0]:g} s and ends at {ends[1]:g} s")
     return ends[0], ends[1], event.start_s < first.first_s or event.end_s > last.last_s

@@ -1,14 +1,16 @@
 """The recording that annotations are read for: its files' names, and its clock."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_pupil.errors import PupilError
 from napari_pupil.formats.tables import folded
 
 if TYPE_CHECKING:
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 # Other tools round times, and often run to the instant at which the last frame ends.
 _SLACK_S, _OVERRUN_S = 0.002, 0.5
+_FASTEST_PLAYBACK_FPS = 61
 
 
 def path_parts(path: str) -> tuple[str, ...]:
@@ -36,11 +39,14 @@ class Part:
         The times of the file's frames on its own clock, if they are known.
     shift_s
         What to add to those to get times on the recording's clock.
+    playback_times
+        Returns when a media player shows each frame, or None if that is the same as `times`.
     """
 
     path: str = ""
     times: NDArray | None = None
     shift_s: float = 0.0
+    playback_times: Callable[[], NDArray | None] = lambda: None
 
     def likeness(self, path: str) -> int:
         """Count the trailing parts that `path` shares with this file's; 0 for another name.
@@ -84,9 +90,12 @@ class Timeline:
     def of_analysis(cls, analysis: "Analysis") -> "Timeline":
         """Make the timeline of an analysis, which may be of joined or paired files."""
         recording, parts, first_frame = analysis.recording, [], 0
-        for file in recording.files:
+        for number, file in enumerate(recording.files):
             shift_s = float(analysis.times[first_frame] - file.times[0])
-            parts.append(Part(file.absolute_path, file.times, shift_s))
+            # The name of the first of joined files also stands for the whole recording.
+            times = file.times if number or recording.paired else analysis.times
+            playback = cache(partial(_playback_times, analysis, number))
+            parts.append(Part(file.absolute_path, times, shift_s, playback))
             first_frame += 0 if recording.paired else len(file.times)
         study_id = analysis.settings.study.get("study_id", "")
         return cls(parts, analysis.times, study_id=study_id, fingerprint=recording.fingerprint)
@@ -94,12 +103,19 @@ class Timeline:
     @classmethod
     def of_video(cls, video: "Video") -> "Timeline":
         """Make the timeline of one video file."""
-        return cls([Part(str(video.path.absolute()), video.times)], video.times)
+        playback = _if_different(video.playback_times, video.times)
+        part = Part(str(video.path.absolute()), video.times, playback_times=lambda: playback)
+        return cls([part], video.times)
 
     @property
     def name(self) -> str:
         """The name of its first file; empty if that is not known."""
         return PureWindowsPath(self.parts[0].path).name
+
+    @property
+    def whole(self) -> Part:
+        """The part that stands for the recording, for annotations that name no file."""
+        return self.parts[0] if self.parts[0].times is self.times else Part("", self.times)
 
     def named(self, path: str) -> "Timeline":
         """Return this timeline as that of one file with the given path."""
@@ -115,18 +131,18 @@ class Timeline:
         is_study_id = bool(self.study_id) and folded(name) == folded(self.study_id)
         return self.parts[0] if is_study_id or self.parts[0].likeness(whole) else None
 
-    def time_of(self, part: Part, seconds: float, frame: float, side: str) -> float:
+    def time_of(self, part: Part, seconds: float, frame: float, side: str, played: bool) -> float:
         """Convert a time in one of its files, or else a frame, to the recording's clock.
 
-        Times win over frames, because other tools number frames in other ways.
+        Times win over frames, because other tools number frames in other ways. If `played`, the
+        time is a media player's, which in slow motion is not the time of capture.
 
         Raises
         ------
         ValueError
             If there is neither, or the file does not reach there. `side` names it in the message.
         """
-        # The first file's name also stands for the whole recording.
-        times = self.times if part is self.parts[0] else part.times
+        times = self.times if part.times is None else part.times
         if math.isnan(seconds):
             if math.isnan(frame):
                 raise ValueError(f"the {side} is empty")
@@ -137,11 +153,28 @@ class Timeline:
             seconds = frame / (self.fps or 1) if times is None else float(times[int(frame)])
         if times is None:
             return seconds
-        if not min(times[0], 0) - _SLACK_S <= seconds <= times[-1] + _OVERRUN_S or (
-            side == "end" and seconds < times[0] - _OVERRUN_S
-        ):
-            span = f"{times[0]:g} to {times[-1]:g} s"
+        playback = part.playback_times() if played else None
+        clock = times if playback is None else playback
+        earliest = clock[0] - _OVERRUN_S if side == "end" else min(clock[0], 0) - _SLACK_S
+        if not earliest <= seconds <= clock[-1] + _OVERRUN_S:
+            span = f"{clock[0]:g} to {clock[-1]:g} s"
             raise ValueError(f"{side}s at {seconds:g} s, but the video runs from {span}")
-        if part is self.parts[0]:
-            return seconds
-        return float(np.clip(seconds, times[0], times[-1])) + part.shift_s
+        if playback is not None or part.shift_s:
+            seconds = float(np.interp(seconds, clock, times[: len(clock)]))
+        return seconds + part.shift_s
+
+
+def _if_different(playback_times: NDArray, times: NDArray) -> NDArray | None:
+    return None if np.array_equal(playback_times, times) else playback_times
+
+
+def _playback_times(analysis: "Analysis", number: int) -> NDArray | None:
+    """Get a file's playback times from the video, which is needed only if it may be retimed."""
+    times = analysis.recording.files[number].times
+    try:
+        return _if_different(analysis.video.parts[number].playback_times, times)
+    except PupilError:
+        is_fast = len(times) - 1 > _FASTEST_PLAYBACK_FPS * (times[-1] - times[0])
+        if is_fast or analysis.settings.reading.fps:
+            raise
+        return None
