@@ -66,10 +66,11 @@ def reflex(
     """Measure the light reflexes in a trace."""
     from napari_pupil.formats.traces import read_diameters
     from napari_pupil.formats.writing import write_keeping
+    from napari_pupil.pipeline.options import parse_stimuli
     from napari_pupil.reflex import Curve, measure_reflexes, reflex_table
     from napari_pupil.reflex.comparison import describe_eyes
 
-    lights = options.parse_stimuli(stimuli, protocol)
+    lights = parse_stimuli(stimuli, protocol)
     if lights is None:
         raise PupilError("give the lights with --stimuli or --protocol")
     eyes, column = read_diameters(trace)

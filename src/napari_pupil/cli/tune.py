@@ -25,7 +25,6 @@ def tune(
     store: options.Store = None,
 ) -> None:
     """Search a detector's settings over annotated videos."""
-    from napari_pupil.analysis import open_analysis
     from napari_pupil.evaluation import tuning
     from napari_pupil.exams.endpoints import EndpointOptions
     from napari_pupil.formats.settings_file import write_settings
@@ -45,7 +44,7 @@ def tune(
         try:
             if member.summary.fingerprint in cases:
                 raise PupilError(f"{member.path}: another analysis of this video is in the set")
-            with open_analysis(member.path) as analysis:
+            with member.open() as analysis:
                 case = tuning.Case.from_analysis(analysis, rater, tuned)
             cases[member.summary.fingerprint] = case
         except PupilError as error:

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.analysis.history import Edit
 from napari_pupil.errors import PupilError
+from napari_pupil.exams.track import NO_OWN_FRAME
 from napari_pupil.formats.tables import read_sheet
 from napari_pupil.formats.writing import write_keeping
-from napari_pupil.storage.human_edits import Edit
 from napari_pupil.storage.records import BlindReading, Change
 from napari_pupil.study.cohort import Cohort
 
@@ -25,6 +26,11 @@ class SampledFrame:
     path: Path
     frame: int
     eye: int
+    store: Path | None = None
+
+    def open(self) -> Analysis:
+        """Open its analysis, with the copies in the study's store folder."""
+        return open_analysis(self.path, store=self.store)
 
 
 def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
@@ -62,9 +68,12 @@ def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
     order = rng.permutation(sorted(finished)).tolist()
     for place, fingerprint in enumerate(order[:count]):
         member, share = finished[fingerprint], len(range(place, count, len(order)))
-        tables = [track.frame_table for track in open_analysis(member.path).tracks]
+        tables = [track.frame_table for track in member.open().tracks]
         open_eyes = np.argwhere(
-            [~table["excluded"] & (table["status"] != "blink") for table in tables]
+            [
+                ~t["excluded"] & (t["status"] != "blink") & (t["reason"] != NO_OWN_FRAME)
+                for t in tables
+            ]
         )
         for eye, frame in rng.permutation(open_eyes)[:share].tolist():
             # The letter keeps a spreadsheet from taking a fingerprint for a number.
@@ -100,9 +109,8 @@ def read_sample(path: Path, cohort: Cohort) -> list[SampledFrame]:
             )
         if not (0 <= frames[row] < 2**31 and eyes[row] in (0, 1)):
             raise sheet.fault(row, "it names no frame and eye")
-        sample.append(
-            SampledFrame(members[fingerprint.lower()].path, int(frames[row]), int(eyes[row]))
-        )
+        member = members[fingerprint.lower()]
+        sample.append(SampledFrame(member.path, int(frames[row]), int(eyes[row]), member.store))
     return list(dict.fromkeys(sample))
 
 
@@ -140,4 +148,4 @@ def store_reading(
     earlier = readings_of(analysis, item).get(rater)
     changes = [] if earlier is None else [Change(earlier, None)]
     changes.append(Change(None, reading))
-    analysis.history.do(Edit("reading", item.frame, changes))
+    analysis.apply(Edit("reading", item.frame, changes), rater)

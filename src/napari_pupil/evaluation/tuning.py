@@ -33,7 +33,7 @@ class Case:
             raise PupilError(f"{analysis.path}: nobody has annotated it, or marked it as reviewed")
         if not analysis.predictions.analysed.all():
             raise PupilError(f"{analysis.path}: its analysis is not finished")
-        if ("light_reflex" if analysis.infrared else "surgery") != detector.exam:
+        if analysis.exam.name != detector.exam:
             raise PupilError(f"{analysis.path}: {detector.name} is for another kind of video")
         if len(analysis.tracks) > 1:
             raise PupilError(f"{analysis.path}: only recordings of one eye can be tuned on")

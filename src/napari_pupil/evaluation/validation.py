@@ -8,11 +8,12 @@ from itertools import combinations, groupby
 import numpy as np
 import pandas as pd
 
-from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import consensus
 from napari_pupil.evaluation.sampling import SampledFrame, readings_of
 from napari_pupil.evaluation.statistics import bland_altman, intraclass_correlation, weighted_kappa
-from napari_pupil.reactions.settings import STRENGTHS
+from napari_pupil.exams.consensus import Event
+from napari_pupil.reactions import STRENGTHS
 from napari_pupil.storage.records import CONSENSUS
 from napari_pupil.study.cohort import Cohort
 
@@ -35,9 +36,9 @@ def collect_readings(sample: Sequence[SampledFrame], cohort: Cohort) -> pd.DataF
     pandas.DataFrame
         A row for each frame and each measurer, whose name is in the column `by`.
     """
-    names, rows = {member.path: member.folder.as_posix() for member in cohort.members}, []
+    members, rows = {member.path: member for member in cohort.members}, []
     for path, items in groupby(sorted(sample, key=lambda item: item.path), lambda item: item.path):
-        analysis = open_analysis(path)
+        analysis, recording = members[path].open(), members[path].folder.as_posix()
         for item in items:
             read = {
                 r.rater: (r.pupil_px, r.limbus_px) for r in readings_of(analysis, item).values()
@@ -49,7 +50,7 @@ def collect_readings(sample: Sequence[SampledFrame], cohort: Cohort) -> pd.DataF
             read[MODEL] = pupil, limbus
             for who, (pupil, limbus) in read.items():
                 size, unit = _size(analysis, item.eye, pupil or math.nan, limbus or math.nan)
-                rows.append((names[path], item.frame, item.eye, who, pupil, limbus, size, unit))
+                rows.append((recording, item.frame, item.eye, who, pupil, limbus, size, unit))
     columns = ["recording", "frame", "eye_index", "by", "pupil_px", "limbus_px", "size", "unit"]
     return pd.DataFrame(rows, columns=columns).round(4)
 
@@ -57,12 +58,12 @@ def collect_readings(sample: Sequence[SampledFrame], cohort: Cohort) -> pd.DataF
 def _size(analysis: Analysis, eye: int, pupil: float, limbus: float) -> tuple[float, str]:
     """Convert a pupil diameter to the study's unit. In surgery each measurer's limbus is used."""
     scale = analysis.settings.scale
-    if not analysis.infrared and scale is None:
+    if analysis.exam.needs_limbus and scale is None:
         return pupil / limbus, "pupil / limbus"
     unit = "mm, limbus assumed" if scale and scale.source == "assumed limbus" else "mm"
-    if not analysis.infrared and scale is not None and scale.by_limbus:
+    if analysis.exam.needs_limbus and scale is not None and scale.by_limbus:
         return pupil / limbus * scale.mm, unit
-    mm_per_px = analysis.mm_per_px(eye)
+    mm_per_px = analysis.exam.mm_per_px(eye)
     return (pupil, "px") if mm_per_px is None else (pupil * float(mm_per_px), unit)
 
 
@@ -130,39 +131,35 @@ def reaction_agreement(cohort: Cohort) -> pd.DataFrame:
     pandas.DataFrame
         The rows of ``validation_reactions.csv``.
     """
-    pooled: dict[tuple[str, str], list[list[consensus.Event]]] = defaultdict(list)
+    pooled: dict[tuple[str, str], list[list[Event]]] = defaultdict(list)
     for member in cohort.members:
         raters = [r for r in member.summary.raters if r != CONSENSUS] if member.summary else []
         if len(raters) > 1:
-            analysis = open_analysis(member.path)
+            analysis = member.open()
             for one, other in combinations(raters, 2):
                 pooled[one, other].append(consensus.compare(analysis, one, other))
-    rows = []
-    for (one, other), recordings in sorted(pooled.items()):
-        events = [event for some in recordings for event in some]
-        both = [event.marks for event in events if len(event.marks) == 2]
-        grades = np.zeros((len(STRENGTHS),) * 2)
-        for first, second in both:
-            if first.strength and second.strength:
-                grades[STRENGTHS.index(first.strength), STRENGTHS.index(second.strength)] += 1
-        directions = [a.direction == b.direction for a, b in both if a.direction and b.direction]
-        rows.append(
-            {
-                "first": one,
-                "second": other,
-                "recordings": len(recordings),
-                "both_marked": len(both),
-                "only_first": sum(event.second is None for event in events),
-                "only_second": sum(event.first is None for event in events),
-                "positive_agreement": 2 * len(both) / (len(events) + len(both))
-                if events
-                else math.nan,
-                "same_direction": np.mean(directions) if directions else math.nan,
-                "both_graded": int(grades.sum()),
-                "strength_kappa": weighted_kappa(grades),
-                "marks_not_blind": sum(
-                    mark.origin != "blind" for event in events for mark in event.marks
-                ),
-            }
-        )
-    return pd.DataFrame(rows).round(4)
+    return pd.DataFrame(
+        {"first": one, "second": other, "recordings": len(recordings)}
+        | _event_agreement([event for events in recordings for event in events])
+        for (one, other), recordings in sorted(pooled.items())
+    ).round(4)
+
+
+def _event_agreement(events: Sequence[Event]) -> dict[str, float]:
+    marks = [mark for event in events for mark in event.marks]
+    both = [event.marks for event in events if event.matched]
+    grades = np.zeros((len(STRENGTHS), len(STRENGTHS)))
+    for first, second in both:
+        if first.strength and second.strength:
+            grades[STRENGTHS.index(first.strength), STRENGTHS.index(second.strength)] += 1
+    directions = [a.direction == b.direction for a, b in both if a.direction and b.direction]
+    return {
+        "both_marked": len(both),
+        "only_first": sum(event.first is not None for event in events) - len(both),
+        "only_second": sum(event.second is not None for event in events) - len(both),
+        "positive_agreement": 2 * len(both) / len(marks) if marks else math.nan,
+        "same_direction": float(np.mean(directions)) if directions else math.nan,
+        "both_graded": int(grades.sum()),
+        "strength_kappa": weighted_kappa(grades),
+        "marks_not_blind": sum(mark.origin != "blind" for mark in marks),
+    }

@@ -16,6 +16,7 @@ from napari_pupil.reports.figures import styled, write_figure
 from napari_pupil.reports.html import embedded, write_page
 from napari_pupil.reports.methods import methods_paragraphs
 from napari_pupil.study.cohort import Cohort
+from napari_pupil.study.discovery import require_current_sheet
 
 VALIDATION_REPORT = "validation.html"
 
@@ -39,6 +40,7 @@ def write_validation(cohort: Cohort, sample: Path, out: Path) -> list[Path]:
         The new names of files that were in the way.
     """
     refuse_named_output(out)
+    require_current_sheet(cohort)
     frames = read_sample(sample, cohort) if sample.exists() else []
     readings = validation.collect_readings(frames, cohort)
     sizes, reactions = validation.size_agreement(readings), validation.reaction_agreement(cohort)
