@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from napari_pupil import PupilError
+from napari_pupil.exams.track import NO_OWN_FRAME
 from napari_pupil.formats.traces import read_diameters, read_stimuli, read_traces
 from napari_pupil.reflex import Stimulus
 
@@ -91,6 +92,13 @@ def test_a_repeated_time_keeps_the_row_that_has_a_size(saved):
     mixed = pd.concat([repeats, table, table.iloc[[50]]]).sort_values("time_s", kind="stable")
     eyes, column = read_diameters(saved(mixed))
     assert eyes["unknown"][column].tolist() == pytest.approx(table[column].tolist(), abs=1e-4)
+
+
+def test_rows_that_only_keep_a_slower_cameras_place_are_no_gaps(saved):
+    table = pupil(status="measured", reason="")
+    table.loc[1::2, ["pupil_diameter_mm", "status", "reason"]] = np.nan, "missing", NO_OWN_FRAME
+    eyes, _ = read_diameters(saved(table))
+    assert eyes["unknown"]["time_s"].tolist() == pytest.approx(TIMES[::2], abs=1e-4)
 
 
 @pytest.mark.parametrize("start_s", [0, -500])

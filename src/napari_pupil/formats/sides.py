@@ -3,7 +3,8 @@
 import re
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.tables import BLANKS, Sheet, column_key, folded
+from napari_pupil.formats.tables import BLANKS, Sheet, folded
+from napari_pupil.wording import column_key
 
 _SIDES = {
     **dict.fromkeys(("right", "r", "od", "re", "oculusdexter", "rechts", "rechtes"), "right"),
@@ -22,7 +23,7 @@ def _side(text: str) -> str | None:
     """Return "right", "left", "both" or "unknown"; empty for a blank; None if not understood."""
     if folded(text) in BLANKS:
         return ""
-    words = re.sub("eyes?|auge|pupil|side", "", column_key(text))
+    words = re.sub("eyes?|auge|pupil|side", "", column_key(folded(text)))
     # Such as "O.D.", or else "Right (OD)".
     sides = {_SIDES.get(word) for word in words.split("_") if word}
     return _SIDES.get(words.replace("_", ""), sides.pop() if len(sides) == 1 else None)

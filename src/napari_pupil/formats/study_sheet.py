@@ -8,7 +8,7 @@ from typing import Any
 
 from napari_pupil.formats.sides import read_sides
 from napari_pupil.formats.tables import folded, read_sheet
-from napari_pupil.segmentation.presets import PRESETS
+from napari_pupil.presets import PRESETS
 
 _SPELLINGS = {
     "files": ("files", "file", "videos", "video", "file_name", "filename"),

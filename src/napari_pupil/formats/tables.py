@@ -23,6 +23,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
+from napari_pupil.wording import column_key
 
 # A four-hour operation at 60 fps has 864,000 frames, and 200 MB of measurements.
 MAX_BYTES = 500_000_000
@@ -66,11 +67,6 @@ _AMBIGUOUS = re.compile(_ambiguous(".,"))
 def folded(text: str) -> str:
     """Normalise text, so that spellings which differ only in case or spacing are equal."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def column_key(header: str) -> str:
-    """Normalise a header, so that `Start (s)`, `START_S` and `start s` are all `start_s`."""
-    return re.sub(r"[\W_]+", "_", folded(header)).strip("_")
 
 
 @dataclass(frozen=True)
@@ -223,7 +219,7 @@ class _Page:
 
     @cached_property
     def keys(self) -> list[list[str]]:
-        return [[column_key(cell) for cell in row] for row in self.head]
+        return [[column_key(folded(cell)) for cell in row] for row in self.head]
 
 
 class TableFile:

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
-from napari_pupil.exams.tables import STATUSES
+from napari_pupil.exams.track import NO_OWN_FRAME, STATUSES
 from napari_pupil.formats.sides import LIT, MEASURED, find_eye_column, read_sides
 from napari_pupil.formats.tables import VIDEO_HEADERS, Needs, Sheet, TableFile, folded
 from napari_pupil.reactions.trace import FLAG_COLUMNS, NUMBER_COLUMNS, REQUIRED_COLUMNS
@@ -75,7 +75,7 @@ def _refuse_mixed_series(sheet: Sheet, rows: pd.DataFrame, sizes: NDArray) -> No
 
 def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, pd.DataFrame]:
     """Read each eye's rows, one for each time, in order of time."""
-    names = {name: name for name in (*numbers, *FLAG_COLUMNS, "status", "eye")}
+    names = {name: name for name in (*numbers, *FLAG_COLUMNS, "status", "reason", "eye")}
     sheet, sides = _read_with_eyes(path, names, needs, MEASURED, LIT)
     if not len(sheet):
         raise PupilError(f"{path}: there are no rows under the header")
@@ -93,8 +93,11 @@ def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, 
     for cause, is_bad in faults.items():
         if is_bad.any():
             raise sheet.fault(int(np.argmax(is_bad)), cause)
+    # The slower camera of a pair has rows that only keep the other one's place.
+    is_sample = pd.Series(sheet.texts("reason"), dtype=object) != NO_OWN_FRAME
     if table.duplicated(["eye", "time_s"]).any():
-        table = table[~sheet.cells.duplicated().to_numpy()]
+        is_sample &= ~sheet.cells.duplicated().to_numpy()
+    table = table[is_sample]
     eyes = {}
     for eye, rows in table.sort_values("time_s", kind="stable").groupby("eye", sort=False):
         size_columns = (c for c in ("pupil_width_px", *_DIAMETERS) if c in rows)

@@ -17,7 +17,8 @@ from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.labels import Labels
 from napari_pupil.formats.annotations.timeline import Timeline
-from napari_pupil.formats.tables import BLANKS, Sheet, TableFile, column_key, folded
+from napari_pupil.formats.tables import BLANKS, Sheet, TableFile, folded
+from napari_pupil.wording import column_key
 
 _MODIFIERS = ("modifiers", *(f"modifier_{number}" for number in range(1, 21)))
 _NAMES = {name: name for name in ("subject", "source", "start_s", "rater", *_MODIFIERS)} | {

@@ -21,8 +21,9 @@ from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.labels import Labels, Meaning, is_qualifier, known_meaning
 from napari_pupil.formats.annotations.timeline import Timeline
-from napari_pupil.formats.tables import MAX_BYTES, TableFile, column_key
+from napari_pupil.formats.tables import MAX_BYTES, TableFile
 from napari_pupil.storage.records import INTERVAL_KINDS
+from napari_pupil.wording import column_key
 
 if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis

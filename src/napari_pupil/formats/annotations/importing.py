@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_pupil.analysis import Analysis, open_analysis
-from napari_pupil.analysis.edits.annotations import merge
+from napari_pupil.analysis.edits import other_files
+from napari_pupil.analysis.edits.raters import check_name
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations.labels import UnknownLabelsError
 from napari_pupil.formats.annotations.reading import read_annotations, spelled_alike
@@ -68,13 +69,6 @@ class ImportPreview:
             raise MissingRaterError(self.path)
 
 
-def _open_colleagues(analysis: Analysis, path: Path) -> Analysis:
-    other = open_analysis(path)
-    if (other.recording.fingerprint, len(other)) != (analysis.recording.fingerprint, len(analysis)):
-        raise PupilError(f"{path}: this is the analysis of a different video")
-    return other
-
-
 def preview_import(
     analysis: Analysis,
     path: str | os.PathLike[str],
@@ -103,25 +97,29 @@ def preview_import(
     """
     path = Path(path)
     if is_analysis(path):
-        with _open_colleagues(analysis, path) as other:
+        with open_analysis(path) as other:
+            other_files.changes_from_colleague(analysis, other)  # Raises for another video.
             return ImportPreview(path, other.edits.marked())
     timeline = Timeline.of_analysis(analysis)
     table = read_annotations(path, timeline, labels=labels, observation=observation)
-    names = [name or (rater or "").strip() for name in table.rows["rater"]]
-    known = sorted({interval.rater for interval in analysis.edits.marked()})
-    rows = table.rows.assign(rater=spelled_alike(names, [*analysis.edits.raters(), *known]))
+    given = check_name(analysis, rater) if rater and rater.strip() else ""
+    names = [name or given for name in table.rows["rater"]]
+    rows = table.rows.assign(rater=spelled_alike(names, analysis.edits.contributors()))
     intervals = []
     for row in rows.to_dict("records"):
         first, last = (nearest(analysis.times, row.pop(end)) for end in ("start_s", "end_s"))
         details = {str(name): value for name, value in row.items()}
         intervals.append(Interval(start_frame=first, end_frame=last, **details))
+    messages = table.messages()
+    if analysis.edits.marked("stimulus") and (stimuli := (rows["kind"] == "stimulus").sum()):
+        messages.append(f"Skipped {stimuli} of the kind stimulus: the analysis has its own")
     return ImportPreview(
         path,
         intervals,
         table.unknown_labels,
         table.mapped_labels,
         table.skipped,
-        table.messages(),
+        messages,
         # A stimulus from a device's log is nobody's.
         needs_rater=any(not i.rater and i.kind != "stimulus" for i in intervals),
     )
@@ -164,12 +162,11 @@ def import_annotations(
         If the file cannot be read, or for its first bad row.
     """
     if is_analysis(Path(path)):
-        with _open_colleagues(analysis, Path(path)) as other:
-            edits = other.edits
-            return merge(analysis, edits.marked(), edits.reviews, edits.readings.values())
+        with open_analysis(path) as other:
+            return other_files.import_analysis(analysis, other)
     preview = preview_import(analysis, path, rater=rater, labels=labels, observation=observation)
     preview.check()
-    return merge(analysis, preview.intervals)
+    return other_files.add_intervals(analysis, preview.intervals)
 
 
 def import_intervals(

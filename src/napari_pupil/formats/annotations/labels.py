@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.tables import column_key, folded, read_sheet
+from napari_pupil.formats.tables import folded, read_sheet
 from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
 from napari_pupil.saving import replacing
 from napari_pupil.storage.location import data_folder
 from napari_pupil.storage.records import INTERVAL_KINDS
+from napari_pupil.wording import column_key
 
 _REACTIONS = ("reaction", *DIRECTIONS)
 MEANINGS = (
@@ -87,7 +88,7 @@ def known_meaning(label: str) -> Meaning | None:
     kind, _, name = label.partition(":")
     if folded(kind) in INTERVAL_KINDS and folded(kind) not in ("reaction", "stimulus"):
         return Meaning(folded(kind), name=name.strip())
-    return Meaning("phase", name=label) if column_key(label) in _PHASES else None
+    return Meaning("phase", name=label) if column_key(folded(label)) in _PHASES else None
 
 
 def is_qualifier(label: str) -> bool:
