@@ -36,9 +36,9 @@ def test_videos_of_one_name_are_told_apart_by_their_folders(write, rows):
 
 def test_a_cohort_table_gives_this_recordings_rows_and_not_a_namesakes(write, rows):
     path = write(
-        f"recording,label,{OWN}\na/case,x,1,2,,,dilation,,,\na/other,x,3,4,,,dilation,,,\n"
+        f"recording,label,{OWN},reactions_by\na/case,x,1,2,,,,,,,A\na/other,x,3,4,,,,,,,A\n"
     )
-    assert rows(path, "direction", video="/study/a/case.mp4") == [(1, 2, "dilation")]
+    assert rows(path, "rater", video="/study/a/case.mp4") == [(1, 2, "A")]
     with pytest.raises(ChooseObservationError, match="another folder"):
         rows(path, video="/study/b/case.mp4")
 

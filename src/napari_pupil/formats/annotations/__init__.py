@@ -27,7 +27,6 @@ from napari_pupil.formats.annotations.reading import (
     AnnotationTable,
     read_annotations,
     read_for_scoring,
-    read_intervals,
 )
 from napari_pupil.formats.annotations.selection import ChooseObservationError
 from napari_pupil.formats.annotations.timeline import Timeline
@@ -51,7 +50,6 @@ __all__ = [
     "preview_import",
     "read_annotations",
     "read_for_scoring",
-    "read_intervals",
     "remembered_labels_path",
     "save_labels",
     "write_elan",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.tables import folded, read_sheet
-from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
+from napari_pupil.reactions import DIRECTIONS, STRENGTHS
 from napari_pupil.saving import replacing
 from napari_pupil.storage.location import data_folder
 from napari_pupil.storage.records import INTERVAL_KINDS

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from pathlib import PurePath
 
+from napari_pupil.exams.endpoints import DETECTOR
 from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.labels import Labels, Meaning, known_meaning
 from napari_pupil.formats.annotations.timeline import Timeline, path_parts
 from napari_pupil.formats.tables import VIDEO_HEADERS, Sheet, TableFile, folded
-from napari_pupil.reactions.settings import DIRECTIONS, STRENGTHS
+from napari_pupil.reactions import DIRECTIONS, STRENGTHS
 from napari_pupil.storage.records import INTERVAL_KINDS, ORIGINS
 from napari_pupil.video import VIDEO_SUFFIXES
 
@@ -37,6 +38,7 @@ _SYNONYMS = {
 _OWN_NAMES = {name: name for name in (*_OWN, *_FIELDS)} | dict.fromkeys(VIDEO_HEADERS, "video")
 _NAMES = {name: name for name in (*_OWN, *_FIELDS, *_LABELS)}
 _NAMES |= {header: name for name, headers in _SYNONYMS.items() for header in (name, *headers)}
+_OWN_NAMES["reactions_by"] = "rater"
 _OWN_NAMES["recording"] = _NAMES["recording"] = "recording"
 
 
@@ -136,7 +138,7 @@ def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iter
             label=label,
             name=text["name"][row],
             modifiers=tuple(modifiers),
-            rater=text["rater"][row],
+            rater="" if text["rater"][row] == DETECTOR else text["rater"][row],
             note=text["note"][row],
             origin=origins[row] or "imported",
             observation=" ".join(filter(None, [worksheet, groups[row]])),

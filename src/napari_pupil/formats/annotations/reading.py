@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
-from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations import boris, cataract1k, elan, plain
@@ -229,12 +228,3 @@ def read_for_scoring(
 def _videos_in(path: Path | None) -> set[str]:
     events = _read_events(TableFile(path), Timeline(), Labels({})) if path else []
     return {medium.name for event in events for medium in event.media}
-
-
-def read_intervals(
-    path: Path, times: NDArray | None = None, fps: float | None = None, recording: str | None = None
-) -> pd.DataFrame:
-    """Read a file's intervals, for callers that have not yet moved to `read_for_scoring`."""
-    table = read_annotations(path, Timeline(times=times, fps=fps), observation=recording)
-    table.check()
-    return table.rows
