@@ -42,7 +42,13 @@ def write_errors(path: Path) -> Iterator[None]:
     """Turn the system's errors into one line that names `path`."""
     try:
         yield
-    except OSError as error:
+    except PupilError:
+        raise
+    except Exception as failure:
+        # After a failed write, PyAV fails again in closing the file, with an error of its own.
+        error = failure if isinstance(failure, OSError) else failure.__context__
+        if not isinstance(error, OSError):
+            raise
         message = f"{published(path)}: cannot be written: {error.strerror or error}"
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise DiskFullError(f"{message}; free some space, or choose another disk") from error

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,16 +14,9 @@ from napari_pupil.errors import PupilError
 if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis
     from napari_pupil.exams.endpoints import EndpointOptions
+    from napari_pupil.geometry import Region
     from napari_pupil.reports.export import StudyExport
     from napari_pupil.study.cohort import Cohort
-
-Keep = Annotated[
-    list[str] | None, Option(help="With --anonymous: also share this column of the study sheet.")
-]
-Reveal = Annotated[
-    list[str] | None,
-    Option(help="With --anonymous: share raters, labels, notes or whole pictures as they are."),
-]
 
 # A recording's page takes a second or two, since it decodes pictures.
 _MAX_DEFAULT_PAGES = 100
@@ -49,8 +41,8 @@ def export(
     threshold_mm: options.Threshold = 6.0,
     blackout: options.Blackout = None,
     anonymous: options.Anonymous = False,
-    keep: Keep = None,
-    reveal: Reveal = None,
+    keep: options.Keep = None,
+    reveal: options.Reveal = None,
     store: options.Store = None,
     as_json: options.Events = False,
 ) -> None:
@@ -58,6 +50,7 @@ def export(
     from napari_pupil.analysis.summary import headline, messages
     from napari_pupil.exams.endpoints import EndpointOptions
     from napari_pupil.formats.anonymisation import Sharing
+    from napari_pupil.pipeline.options import parse_boxes
     from napari_pupil.reports.export import Extras, export_recording, export_study
     from napari_pupil.study.cohort import COHORT
     from napari_pupil.study.files import is_study_folder
@@ -65,9 +58,9 @@ def export(
     counting = EndpointOptions(reactions_by, threshold_mm)
     sharing = Sharing.from_options(anonymous, keep, reveal)
     extras = Extras(xlsx, elan, frames, plot, overlay, overlay_reaction or (), reports)
-    opener = partial(_open, store=store, blackout=blackout)
+    boxes = parse_boxes("--blackout", blackout or ())
     if not is_study_folder(file):
-        with sharing.output(out, [file, store]) as folder, opener(file) as analysis:
+        with sharing.output(out, [file, store]) as folder, _open(file, store, boxes) as analysis:
             sharing.check_columns([analysis.settings.study])
             print_renamed_files(export_recording(analysis, folder, counting, sharing, extras))
         for message in messages(analysis):
@@ -79,7 +72,7 @@ def export(
         cohort = load_cohort([file], counting, store)
         with progress_bar("Exporting") as bar:
             progress = _print_progress if as_json else bar
-            result = export_study(cohort, folder, counting, sharing, extras, progress, opener)
+            result = export_study(cohort, folder, counting, sharing, extras, progress, boxes)
     print(f"The study's table is {out / COHORT}")
     _finish(result)
     if any(member.error for member in cohort.members):
@@ -99,32 +92,35 @@ def report(
     threshold_mm: options.Threshold = 6.0,
     blackout: options.Blackout = None,
     anonymous: options.Anonymous = False,
-    keep: Keep = None,
-    reveal: Reveal = None,
+    keep: options.Keep = None,
+    reveal: options.Reveal = None,
     store: options.Store = None,
 ) -> None:
     """Write a self-contained HTML page on a recording, or on a study with its table."""
     from napari_pupil.exams.endpoints import EndpointOptions
     from napari_pupil.formats.anonymisation import Sharing, file_names
+    from napari_pupil.pipeline.options import parse_boxes
     from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
     from napari_pupil.reports.export import StudyExport, write_each
     from napari_pupil.reports.recording import REPORT, write_report
+    from napari_pupil.study.discovery import require_current_sheet
     from napari_pupil.study.files import is_study_folder
 
     counting = EndpointOptions(reactions_by, threshold_mm)
     sharing = Sharing.from_options(anonymous, keep, reveal)
     page, out = (out.name, out.parent) if out.suffix.lower() in (".html", ".htm") else ("", out)
 
-    opener, result = partial(_open, store=store, blackout=blackout), StudyExport()
+    boxes, result = parse_boxes("--blackout", blackout or ()), StudyExport()
     with sharing.output(out, [*paths, store]) as folder:
         if len(paths) == 1 and not is_study_folder(paths[0]):
-            with opener(paths[0]) as analysis:
+            with _open(paths[0], store, boxes) as analysis:
                 sharing.check_columns([analysis.settings.study])
                 sharing.check_file_name(page, file_names(analysis))
                 page = page or f"{sharing.stem(analysis)}/{REPORT}"
                 result.renamed += write_report(analysis, folder / page, counting, sharing)
         else:
             cohort = load_cohort(paths, counting, store)
+            require_current_sheet(cohort)
             sharing.check_file_name(page, [name for m in cohort.members for name in m.names])
             cohort, page = cohort.for_export(sharing, counting), page or COHORT_REPORT
             if pages is None and not (pages := len(cohort.analysed) <= _MAX_DEFAULT_PAGES):
@@ -134,11 +130,11 @@ def report(
                 path = folder / subfolder / REPORT
                 return write_report(analysis, path, counting, sharing) if pages else []
 
-            if pages or blackout:  # Opening an analysis stores the blackouts.
+            if pages or boxes:  # Blackouts are stored even if no page needs them.
                 with progress_bar("Each recording's page") as progress:
-                    result = write_each(cohort, opener, write, progress)
+                    result = write_each(cohort, boxes, write, progress)
             result.renamed += cohort.write(folder)
-            result.renamed += write_cohort_report(cohort, folder / page, folder)
+            result.renamed += write_cohort_report(cohort, folder / page)
     print(f"The report is {out / page}")
     _finish(result)
 
@@ -154,16 +150,15 @@ def load_cohort(paths: Sequence[Path], counting: "EndpointOptions", store: Path 
     return cohort
 
 
-def _open(path: Path, store: Path | None, blackout: list[str] | None) -> "Analysis":
-    """Open an analysis, and store the blackouts in it."""
+def _open(path: Path, store: Path | None, blackouts: Sequence["Region"]) -> "Analysis":
     from napari_pupil.analysis import open_analysis
-    from napari_pupil.analysis.options import apply_choices
+    from napari_pupil.reports.export import add_blackouts
 
     analysis = open_analysis(path, store=store)
     if not analysis.store.exists():
+        analysis.close()
         raise PupilError(f"{path}: it has no analysis yet; run analyze first")
-    apply_choices(analysis, blackout=options.parse_boxes("--blackout", blackout))
-    return analysis
+    return add_blackouts(analysis, blackouts, print_error)
 
 
 def _print_progress(done: int, total: int) -> None:
@@ -172,7 +167,7 @@ def _print_progress(done: int, total: int) -> None:
 
 def _finish(result: "StudyExport") -> None:
     print_renamed_files(result.renamed)
-    for error in result.errors:
-        print_error(error)
+    for line in (*result.warnings, *result.errors):
+        print_error(line)
     if result.errors:
         raise Exit(1)

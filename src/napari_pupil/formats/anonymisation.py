@@ -14,28 +14,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
 from napari_pupil.formats.shared_folder import refuse_named_output, replacing_export
-from napari_pupil.formats.tables import column_key
 from napari_pupil.saving import STAGING, replacing
 from napari_pupil.segmentation.model_file import MODEL_NAMES
 from napari_pupil.storage.location import data_folder
-from napari_pupil.storage.records import CONSENSUS, Record
+from napari_pupil.storage.records import AUTOMATIC, CONSENSUS, Record
 from napari_pupil.storage.settings import Settings
+from napari_pupil.wording import column_key
 
 REVEALABLE = ("raters", "labels", "notes", "pictures")
 _STUDY_COLUMNS = ("study_id", "group")
 _SETTINGS = {
-    **dict.fromkeys(("reading", "detector", "preset", "eyes", "regions", "side"), True),
-    **dict.fromkeys(("mirrored", "scale", "find_light", "study", "blackouts"), True),
-    "run": {
-        *("model", "model_sha256", "preset", "regions", "eye_px", "chunk_frames"),
-        *("software_version", "asked"),
-    },
+    *("reading", "reader_version", "pair_clock", "detector", "preset", "eyes", "regions", "side"),
+    *("mirrored", "scale", "find_light", "study", "blackouts", "run"),
 }
 # The text fields of records that hold one of our own words, or a key that is never exported.
 _FIXED_TEXT = ("kind", "direction", "strength", "origin", "subject", "id", "interval_id")
@@ -188,19 +183,24 @@ class Sharing:
             if not self.anonymous or column in _STUDY_COLUMNS or column_key(column) in kept
         }
 
-    def settings(self, settings: Settings) -> dict[str, Any]:
-        """Return the settings that go out, for JSON, from those of the copy made by `apply`."""
-        return settings.model_dump(mode="json", include=_SETTINGS if self.anonymous else None)  # type: ignore[arg-type]
-
-    def rater(self, name: str) -> str:
-        """Return the name under which a rater is exported."""
-        if not self.hides("raters") or name.casefold() in ("", CONSENSUS, DETECTOR):
+    def _rater(self, name: str, raters: Sequence[str]) -> str:
+        """Return the code for a name, given the raters of the recording in which it is used."""
+        if not self.hides("raters") or name.casefold() in ("", CONSENSUS, DETECTOR, AUTOMATIC):
             return name
-        return f"rater_{self.hash(f'rater {name.casefold()}')[:8]}"
+        code = f"rater_{self.hash(f'rater {name.casefold()}')[:8]}"
+        namesakes = [rater for rater in raters if rater.casefold() == name.casefold()]
+        # Case does not matter, unless it is all that tells two raters of one recording apart.
+        return f"{code}_{namesakes.index(name) + 1}" if name in namesakes[1:] else code
 
-    def counting(self, options: EndpointOptions) -> EndpointOptions:
-        """Return the options that count the same reactions in the copy made by `apply`."""
-        return replace(options, reactions_by=self.rater(options.reactions_by))
+    def counting(self, options: EndpointOptions, raters: Sequence[str]) -> EndpointOptions:
+        """Return the options that count the same reactions in the copy made by `apply`.
+
+        Parameters
+        ----------
+        options, raters
+            The options for the original, and its `edits.raters()`.
+        """
+        return replace(options, reactions_by=self._rater(options.reactions_by, raters))
 
     def apply(self, analysis: Analysis) -> Analysis:
         """Return the analysis to export: itself, or a copy in memory that holds no names."""
@@ -219,28 +219,24 @@ class Sharing:
             )
             for file in analysis.recording.files
         )
-        return _snapshot(
-            analysis,
-            settings=settings.model_copy(update={"study": self.study(settings.study), "run": run}),
-            records=self._records(_all_records(analysis)),
+        kept = {key: getattr(settings, key) for key in _SETTINGS}
+        return analysis.snapshot(
+            settings=Settings(**kept | {"study": self.study(settings.study), "run": run}),
+            records=self._records(analysis.edits.records(), analysis.edits.raters()),
             recording=replace(analysis.recording, files=files),
         )
 
-    def _records(self, records: Sequence[Record]) -> Iterator[Record]:
+    def _records(self, records: Sequence[Record], raters: Sequence[str]) -> Iterator[Record]:
         """Copy human work. Text is emptied unless a rule here says what stands for it."""
         # Only the order of the times matters, for which of two verdicts is the later.
         order = {time: n for n, time in enumerate(sorted({r.made_at for r in records}))}
-        raters: dict[str, str] = {}
-        for name in sorted({record.rater for record in records}, reverse=True):
-            # Two raters whose names differ only in case stay two.
-            code = self.rater(name)
-            raters[name] = f"{code}_{len(raters)}" if code in raters.values() else code
+        codes = {name: self._rater(name, raters) for name in {record.rater for record in records}}
         for record in records:
             values = {f.name: getattr(record, f.name) for f in fields(record)}
             texts = {
                 n: "" for n, v in values.items() if isinstance(v, str) and n not in _FIXED_TEXT
             }
-            texts["rater"] = raters[record.rater]
+            texts["rater"] = codes[record.rater]
             texts["made_at"] = datetime.fromtimestamp(order[record.made_at], UTC).isoformat()
             if "name" in texts:
                 texts["name"] = self._label(values["kind"], values["name"])
@@ -288,43 +284,5 @@ def _secret_key() -> bytes:
     return path.read_bytes()
 
 
-def _all_records(analysis: Analysis) -> list[Record]:
-    edits = analysis.edits
-    tables = (edits.corrections, edits.intervals, edits.verdicts, edits.reviews, edits.readings)
-    return [record for table in tables for record in table.values()]
-
-
-def _snapshot(analysis: Analysis, settings: Any, records: Any, recording: Any) -> Analysis:
-    from napari_pupil.storage.human_edits import HumanEdits
-
-    class Snapshot(Analysis):
-        video = property(lambda _: analysis.video)
-
-        def refresh(self) -> None:
-            pass
-
-    copy = object.__new__(Snapshot)
-    vars(copy).update(
-        {k: v for k, v in vars(analysis).items() if k not in ("tracks", "pupillometry")}
-    )
-    copy.settings, copy.recording = settings, recording
-    copy.edits = HumanEdits(records, len(analysis))
-    return copy
-
-
-def shown_name(name: str, study: Mapping[str, str], anonymous: bool) -> str:
-    """To be removed once its callers use `Sharing`."""
-    return Sharing().study_id([name], study) if anonymous else name
-
-
-def file_stem(name: str, anonymous: bool) -> str:
-    """To be removed once its callers use `Sharing`."""
-    return _folder_name(name) if anonymous else Path(name).stem
-
-
-def as_sharing(sharing: "Sharing | bool") -> Sharing:
-    """To be removed once its callers use `Sharing`."""
-    return sharing if isinstance(sharing, Sharing) else Sharing.from_options(sharing)
-
-
 NAMED = Sharing()
+file_stem = shown_name = None  # SHIM

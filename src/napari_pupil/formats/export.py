@@ -6,8 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.formats.anonymisation import _all_records, _snapshot
-from napari_pupil.formats.elan import write_elan
+from napari_pupil.formats.annotations import write_elan
 from napari_pupil.formats.writing import set_aside, write_keeping
 from napari_pupil.saving import replacing
 
@@ -36,12 +35,9 @@ def export_annotations(analysis: Analysis, path: Path, rater: str | None = None)
         The new path of a file that was in the way, if there was one.
     """
     if rater is not None:
-        own = [
-            record
-            for record in _all_records(analysis)
-            if record.rater == rater or record.TABLE == "corrections"
-        ]
-        analysis = _snapshot(analysis, analysis.settings, own, analysis.recording)
+        intervals = analysis.edits.marked(rater=rater)
+        # The corrections stay, as the sizes of the marks are measured from them.
+        analysis = analysis.snapshot(records=[*intervals, *analysis.edits.corrections.values()])
     if path.suffix.lower() != ".eaf":
         table = with_study_columns(analysis.annotations, analysis.settings.study)
         return write_keeping(table, path)

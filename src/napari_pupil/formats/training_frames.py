@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from napari_pupil.analysis import Analysis
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.anonymisation import NAMED, Sharing
-from napari_pupil.formats.masking import masked
+from napari_pupil.formats.masking import FrameMask
 from napari_pupil.formats.writing import keep_if_different, refuse_to_overwrite_pngs, write_png
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL, own_labels
 from napari_pupil.saving import replacing
@@ -44,12 +44,12 @@ def export_frames(analysis: Analysis, folder: Path, sharing: Sharing = NAMED) ->
     stem = f"{sharing.stem(analysis)}_{sharing.apply(analysis).recording.fingerprint[:6]}"
     names = [f"{stem}_{frame:06}.png" for frame in frames]
     refuse_to_overwrite_pngs([folder / part / n for part in ("images", "labels") for n in names])
-    height, width = analysis.shape
+    (height, width), frame_mask = analysis.shape, FrameMask(analysis, sharing)
     images: list[dict[str, Any]] = []
     shapes: list[dict[str, Any]] = []
     for frame, name in zip(frames, names, strict=True):
         labels = analysis.labels(frame)
-        write_png(masked(analysis, frame, analysis.video[frame], sharing), folder / "images" / name)
+        write_png(frame_mask.apply(frame, analysis.video[frame]), folder / "images" / name)
         write_png(labels, folder / "labels" / name)
         images.append(
             {"id": frame + 1, "file_name": f"images/{name}", "height": height, "width": width}

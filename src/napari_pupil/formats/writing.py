@@ -17,6 +17,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from openpyxl import Workbook
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.writer.excel import ExcelWriter
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
@@ -96,10 +97,21 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
             elif not pd.isna(value):
                 page.cell(row, column, value)
     with ZipFile(io.BytesIO(), "w") as dated, ZipFile(undated := io.BytesIO(), "w") as archive:
-        ExcelWriter(book, dated).write_data()
+        _MemoryExcelWriter(book, dated).write_data()
         for name in dated.namelist():
             archive.writestr(ZipInfo(name), dated.read(name), ZIP_DEFLATED)
     path.write_bytes(undated.getvalue())
+
+
+class _MemoryExcelWriter(ExcelWriter):
+    """Writes sheets in memory. openpyxl's temporary files fail in tracebacks on a full disk."""
+
+    def write_worksheet(self, ws: Any) -> None:
+        writer = WorksheetWriter(ws, io.BytesIO())
+        writer.write()
+        ws._drawing, ws._rels = None, writer._rels
+        self._archive.writestr(ws.path[1:], writer.read())  # type: ignore[attr-defined]
+        self.manifest.append(ws)
 
 
 def write_tables(

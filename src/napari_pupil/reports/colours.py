@@ -11,4 +11,5 @@ KINDS = {"window": "#2aa860", "excluded": "#b5651d", "phase": "#7f8fc4", "landma
 KINDS["blink"] = NEUTRAL
 # A pupil's curve, and the light on that eye: red for right and blue for left, as in Lin's Fig. 6.
 SIDES = {"right": "#f0505a", "left": "#3d8df5", "both": "#b070e0", "unknown": PUPIL}
+CURVES = {"pupil": PUPIL, "limbus": LIMBUS, **SIDES}
 ERROR = "#e8553f"

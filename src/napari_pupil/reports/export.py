@@ -2,20 +2,24 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
-from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.settings_changes import with_blackouts
 from napari_pupil.errors import PupilError, error_message
-from napari_pupil.exams.endpoints import EndpointOptions, counted_reactions
-from napari_pupil.formats.anonymisation import Sharing, as_sharing
+from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.formats.anonymisation import Sharing
 from napari_pupil.formats.export import export_annotations
 from napari_pupil.formats.training_frames import export_frames
+from napari_pupil.geometry import Region
 from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
-from napari_pupil.reports.figures import recording_figure, trials_figure, write_figure
+from napari_pupil.reports.figures import recording_figures, write_figure
 from napari_pupil.reports.overlay import write_overlay
 from napari_pupil.reports.recording import REPORT, write_report
 from napari_pupil.saving import DiskFullError
 from napari_pupil.study.cohort import Cohort
+from napari_pupil.study.discovery import require_current_sheet
 from napari_pupil.study.export import export_tables
 
 Progress = Callable[[int, int], None]
@@ -61,9 +65,10 @@ class Extras:
 
 @dataclass
 class StudyExport:
-    """The new paths of files that were in the way, and a line for each recording that failed."""
+    """The new paths of files that were in the way, warnings, and each failed recording's error."""
 
     renamed: list[Path] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
@@ -93,7 +98,6 @@ def export_recording(
     list of Path
         The new paths of files that were in the way, and were renamed.
     """
-    sharing = as_sharing(sharing)
     extras.check(sharing)
     shown, clips = sharing.apply(analysis), _clips(analysis, extras)
     with sharing.output(folder, [analysis.path]) as target:
@@ -105,7 +109,9 @@ def export_recording(
         if extras.frames:
             export_frames(analysis, target, sharing)
         if extras.plot:
-            renamed += _write_plots(shown, target, sharing.counting(counting))
+            figures = recording_figures(shown, sharing.counting(counting, analysis.edits.raters()))
+            for (name, figure), kind in product(figures.items(), ("png", "svg")):
+                renamed += write_figure(figure, target / f"{name}.{kind}")
         if extras.report:
             renamed += write_report(analysis, target / REPORT, counting, sharing)
         for name, span in clips.items():
@@ -122,7 +128,7 @@ def export_study(
     sharing: Sharing,
     extras: Extras,
     progress: Progress = lambda *_: None,
-    opener: Callable[[Path], Analysis] = open_analysis,
+    blackouts: Sequence[Region] = (),
 ) -> StudyExport:
     """Write a folder for each recording of a study, and the study's own tables and report.
 
@@ -134,8 +140,8 @@ def export_study(
         As for `export_recording`.
     progress
         Follows the recordings.
-    opener
-        Opens an analysis.
+    blackouts
+        Are added to every recording, as by `add_blackouts`.
 
     Returns
     -------
@@ -143,22 +149,23 @@ def export_study(
         What the user should be told. A recording that fails does not stop the others.
     """
     extras.check(sharing)
+    require_current_sheet(cohort)
     with sharing.output(out, [member.path for member in cohort.members]) as target:
         cohort = cohort.for_export(sharing, counting)
 
         def write(analysis: Analysis, folder: Path) -> list[Path]:
             return export_recording(analysis, target / folder, counting, sharing, extras)
 
-        result = write_each(cohort, opener, write, progress)
+        result = write_each(cohort, blackouts, write, progress)
         result.renamed += cohort.write(target)
         if extras.report:
-            result.renamed += write_cohort_report(cohort, target / COHORT_REPORT, target)
+            result.renamed += write_cohort_report(cohort, target / COHORT_REPORT)
     return result
 
 
 def write_each(
     cohort: Cohort,
-    opener: Callable[[Path], Analysis],
+    blackouts: Sequence[Region],
     write: Callable[[Analysis, Path], list[Path]],
     progress: Progress,
 ) -> StudyExport:
@@ -166,14 +173,28 @@ def write_each(
     result, members = StudyExport(), cohort.analysed
     for done, member in enumerate(members, 1):
         try:
-            with opener(member.path) as analysis:
-                result.renamed += write(analysis, member.folder)
+            with member.open() as analysis:
+                covered = add_blackouts(analysis, blackouts, result.warnings.append)
+                result.renamed += write(covered, member.folder)
         except DiskFullError:
             raise
         except (PupilError, OSError) as error:
             result.errors.append(error_message(error))
         progress(done, len(members))
     return result
+
+
+def add_blackouts(
+    analysis: Analysis, boxes: Sequence[Region], warn: Callable[[str], object]
+) -> Analysis:
+    """Store blackouts, and return the analysis; or, if it is read-only, a copy that has them."""
+    blackouts = with_blackouts(analysis, boxes)
+    try:
+        analysis.configure(blackouts=blackouts)
+    except PupilError as error:
+        warn(f"The blackout holds for this export only, as it could not be stored: {error}")
+        return analysis.preview({"blackouts": blackouts})
+    return analysis
 
 
 def _clips(analysis: Analysis, extras: Extras) -> dict[str, tuple[int, int] | None]:
@@ -191,20 +212,3 @@ def _clips(analysis: Analysis, extras: Extras) -> dict[str, tuple[int, int] | No
     if extras.overlay:
         clips["overlay.mp4"] = None
     return clips
-
-
-def _write_plots(analysis: Analysis, folder: Path, counting: EndpointOptions) -> list[Path]:
-    reactions, _ = counted_reactions(analysis, counting.reactions_by)
-    figures = {
-        "plot": recording_figure(
-            analysis, analysis.reactions[:0] if reactions is None else reactions
-        ),
-        "trials": trials_figure(analysis) if analysis.infrared else None,
-    }
-    return [
-        renamed
-        for name, figure in figures.items()
-        if figure is not None
-        for kind in ("png", "svg")
-        for renamed in write_figure(figure, folder / f"{name}.{kind}")
-    ]

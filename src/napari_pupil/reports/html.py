@@ -17,6 +17,7 @@ from PIL import Image
 from napari_pupil.formats.writing import set_aside, sign, signed_source
 from napari_pupil.reports.figures import to_bytes
 from napari_pupil.saving import replacing
+from napari_pupil.wording import count_of
 
 # Pages of version 0.2.0 have no signature, and are known by this.
 _UNSIGNED_PAGE = b'<meta name="generator" content="napari-pupil '
@@ -26,52 +27,41 @@ _UNITS = {
     "_px_per_s": " (px/s)",
     "_mm": " (mm)",
     "_px": " (px)",
+    "_s": " (s)",
+    "_percent": " (%)",
+    "_ratio": " (pupil / limbus)",
 }
-_UNITS |= {"_s": " (s)", "_percent": " (%)", "_ratio": " (pupil / limbus)"}
+_ABBREVIATIONS = ("rapd", "t75", "icc", "id")
 
 
 def heading(column: str) -> str:
-    """`largest_drop_mm` is "Largest drop (mm)"."""
+    """Turn a column's name into a heading: `largest_drop_mm` becomes "Largest drop (mm)"."""
     ending = next((ending for ending in _UNITS if column.endswith(ending)), "")
-    words = column.removesuffix(ending).replace("_", " ")
-    for short in ("rapd", "t75", "icc"):
-        words = words.replace(short, short.upper())
-    return words[:1].upper() + words[1:].replace(" id", " ID") + _UNITS.get(ending, "")
+    words = column.removesuffix(ending).split("_")
+    text = " ".join(word.upper() if word in _ABBREVIATIONS else word for word in words)
+    return text[:1].upper() + text[1:] + _UNITS.get(ending, "")
 
 
 def shown(value: Any) -> str:
+    """Format a table's cell for reading. A missing value and False are empty."""
     if isinstance(value, bool):
-        return "yes" * value
+        return "yes" if value else ""
     if pd.isna(value):
         return ""
     if isinstance(value, float):
-        return f"{value:.{3 if abs(value) < 1 else 2 if abs(value) < 100 else 1}f}"
+        decimals = 3 if abs(value) < 1 else 2 if abs(value) < 100 else 1
+        return f"{value:.{decimals}f}"
     return str(value)
 
 
 def embedded(picture: Figure | Image.Image) -> str:
-    """A data URL."""
+    """Encode a figure or a photograph as a data URL."""
     if isinstance(picture, Figure):
         kind, contents = "png", to_bytes(picture, "png")
     else:
         picture.save(buffer := io.BytesIO(), "JPEG", quality=85)
         kind, contents = "jpeg", buffer.getvalue()
     return f"data:image/{kind};base64,{base64.b64encode(contents).decode()}"
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("napari_pupil.reports")
-    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    templates.filters |= {"heading": heading, "shown": shown}
-    script = loader.get_source(templates, "sorting.js")[0]
-    allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    templates.globals |= {
-        "script": script,
-        "script_hash": allowed,
-        "version": version("napari-pupil"),
-    }
-    return templates
 
 
 def write_page(
@@ -101,3 +91,17 @@ def write_page(
 def _is_own_page(path: Path) -> bool:
     with path.open("rb") as file:
         return _UNSIGNED_PAGE in file.read(600) or signed_source(path) is not None
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    loader = jinja2.PackageLoader("napari_pupil.reports")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters |= {"heading": heading, "shown": shown, "count_of": count_of}
+    script = loader.get_source(templates, "sorting.js")[0]
+    templates.globals |= {
+        "script": script,
+        "script_hash": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        "version": version("napari-pupil"),
+    }
+    return templates

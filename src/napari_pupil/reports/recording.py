@@ -1,7 +1,7 @@
-"""The report on one recording."""
+"""The HTML report on one recording."""
 
-import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,126 +13,101 @@ from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.anonymisation import NAMED, Sharing
 from napari_pupil.formats.masking import cover_earlier_pictures, picture_source
 from napari_pupil.formats.writing import signed_source
-from napari_pupil.reports.figures import recording_figure, trials_figure
+from napari_pupil.reports.figures import recording_figures
 from napari_pupil.reports.html import embedded, write_page
 from napari_pupil.reports.methods import methods_paragraphs
-from napari_pupil.reports.overlay import still
+from napari_pupil.reports.overlay import Outliner
 from napari_pupil.saving import published
 from napari_pupil.storage.location import VideoNotFoundError
-from napari_pupil.study.export import carry_over, export_state, shown_summary
+from napari_pupil.study.export import carry_over, export_state, exported_summary
 
 REPORT = "report.html"
-_EVEN_FRAMES, _DOUBTS, _MOST_REACTIONS = 18, 6, 200
-_PICTURE_WIDTH = 194
+_EVEN_FRAMES, _DOUBTFUL_FRAMES, _MAX_PICTURED_REACTIONS = 18, 6, 200
+_EYE_WIDTH_PX = 194
+_ANNOTATION_COLUMNS = ["kind", "name", "start_s", "end_s", "direction", "strength", "rater", "note"]
 
 
 def write_report(
     analysis: Analysis, path: Path, counting: EndpointOptions, sharing: Sharing = NAMED
 ) -> list[Path]:
-    """Gives the new path of a file that was in the way. A current report is left as it is."""
+    """Write the report on a recording. A current one is left as it is.
+
+    Parameters
+    ----------
+    analysis, path
+        The recording, whose file is only read, and the page to write.
+    counting, sharing
+        Whose reactions count, and what the page may disclose.
+
+    Returns
+    -------
+    list of Path
+        The new path of a file that was in the way, if there was one.
+    """
     state = export_state(analysis, counting, sharing)
     if (signed_source(published(path)) or {}).get("state") == state:
         carry_over([published(path)], path.parent)
         return []
     cover_earlier_pictures(analysis, path.parent)
-    digest = shown_summary(analysis, counting, sharing)
-    analysis = sharing.apply(analysis)
-    reactions = pd.DataFrame(digest.tables.get("reactions", []), columns=analysis.reactions.columns)
-    figures = [
-        recording_figure(analysis, reactions),
-        trials_figure(analysis) if analysis.infrared else None,
-    ]
-    notes, sheets, pairs = messages(analysis), {}, []
-    try:
-        sheets, pairs = (
-            _contact_sheets(analysis, sharing),
-            _before_and_after(analysis, reactions, sharing),
-        )
-    except VideoNotFoundError:
-        notes, state = (
-            [*notes, "The video was not found, so this report has no pictures of it."],
-            "",
-        )
-    if len(reactions) > _MOST_REACTIONS:
-        notes.append(f"The {_MOST_REACTIONS} largest of {len(reactions)} reactions are pictured.")
-    annotations = analysis.annotations[
-        ["kind", "name", "start_s", "end_s", "direction", "strength", "rater", "note"]
-    ]
-    tables = {
-        name.capitalize(): pd.DataFrame(digest.tables.get(name, []))
-        for name in ("phases", "reflexes")
-    }
+    summary, shown = exported_summary(analysis, counting, sharing), sharing.apply(analysis)
+    tables = {name: pd.DataFrame(rows) for name, rows in summary.tables.items()}
+    reactions = tables.pop("reactions", pd.DataFrame())
     tables = {name: table.dropna(axis=1, how="all") for name, table in tables.items()}
-    hidden = ("reason", "rapd_finding", "status", "preset")
+    figures = recording_figures(shown, sharing.counting(counting, analysis.edits.raters()))
+    try:
+        pictures = _pictures(shown, sharing, reactions)
+    except VideoNotFoundError:
+        pictures, state = None, ""  # The page is written again when the video is back.
     return write_page(
         path,
         "recording.html",
-        picture_source(analysis) | {"state": state},
-        title=analysis.name,
-        notes=notes,
-        headline=f"{preset_words(analysis).capitalize()}: {headline(analysis)}",
-        figures=[embedded(figure) for figure in figures if figure],
-        findings=analysis.pupillometry.findings(with_formula=True) if analysis.infrared else [],
-        summary={k: v for k, v in digest.row.items() if k not in hidden}
-        | {f"{k} ": v for k, v in analysis.settings.study.items()},
-        reason=digest.row["reason"],
-        tables=tables | {"Annotations": annotations},
-        sheets=sheets,
-        reactions=pairs,
-        methods=" ".join(methods_paragraphs([digest])),
-        settings=json.dumps(sharing.settings(analysis.settings), indent=2, ensure_ascii=False),
+        picture_source(shown) | {"state": state},
+        title=shown.name,
+        notes=messages(shown),
+        preset=preset_words(shown),
+        headline=headline(shown),
+        figures=[embedded(figure) for figure in figures.values()],
+        findings=shown.exam.findings(with_formula=True),
+        endpoints=summary.row,
+        study=shown.settings.study,
+        tables=tables | {"annotations": shown.annotations[_ANNOTATION_COLUMNS]},
+        reaction_count=len(reactions),
+        has_two_eyes=len(shown.tracks) > 1,
+        pictures=pictures,
+        methods=methods_paragraphs([summary]),
+        settings=shown.settings.model_dump_json(indent=2),
     )
 
 
-def _picture(analysis: Analysis, frame: int, sharing: Sharing) -> str:
-    height, width = analysis.shape
-    return embedded(
-        still(
-            analysis,
-            frame,
-            max(round(_PICTURE_WIDTH * len(analysis.tracks) * height / width), 16),
-            sharing,
-        )
+def _pictures(analysis: Analysis, sharing: Sharing, reactions: pd.DataFrame) -> dict[str, Any]:
+    """Outline frames at even times, the most doubtful ones, and those around each reaction."""
+    tracks, (height, width) = analysis.tracks, analysis.shape
+    picture_height = max(round(_EYE_WIDTH_PX * len(tracks) * height / width), 16)
+    outliner, statuses = (
+        Outliner(analysis, sharing, picture_height),
+        tracks[0].frame_table["status"],
     )
 
+    def still(frame: int, remark: str = "") -> dict[str, Any]:
+        image = embedded(outliner.still(int(frame)))
+        return {"image": image, "time_s": analysis.times[frame], "remark": remark}
 
-def _contact_sheets(analysis: Analysis, sharing: Sharing) -> dict[str, list[tuple[str, str]]]:
-    included = np.flatnonzero(~analysis.tracks[0].trace.excluded)
-    even = [part[len(part) // 2] for part in np.array_split(included, _EVEN_FRAMES) if len(part)]
+    stretches = np.array_split(np.flatnonzero(~analysis.exam.excluded), _EVEN_FRAMES)
+    even = [frames[len(frames) // 2] for frames in stretches if len(frames)]
+    each = _DOUBTFUL_FRAMES // len(tracks)
     doubts = [
         doubt
-        for track in analysis.tracks
-        for doubt in find_doubts(track.frame_table)[: _DOUBTS // len(analysis.tracks)]
+        for track in tracks
+        for doubt in find_doubts(track.frame_table, analysis.exam.least_roundness)[:each]
     ]
-    status = analysis.tracks[0].frame_table["status"]
-    chosen = {
-        "At even times": [(int(f), str(status.iat[f]).replace("measured", "")) for f in even],
-        "The most doubtful frames": [(doubt.worst_frame, doubt.reason) for doubt in doubts],
-    }
+    if len(reactions):
+        largest = reactions.sort_values("size", ascending=False).head(_MAX_PICTURED_REACTIONS)
+        reactions = largest.sort_values("start_s")
     return {
-        heading: [
-            (f"{analysis.times[f]:.1f} s {remark}", _picture(analysis, f, sharing))
-            for f, remark in frames
-        ]
-        for heading, frames in chosen.items()
+        "even": [still(frame, statuses.iat[frame].replace("measured", "")) for frame in even],
+        "doubtful": [still(doubt.worst_frame, doubt.reason) for doubt in doubts],
+        "reactions": [
+            (row, still(row["start_frame"]), still(row["end_frame"]))
+            for row in reactions.to_dict("records")
+        ],
     }
-
-
-def _before_and_after(
-    analysis: Analysis, reactions: pd.DataFrame, sharing: Sharing
-) -> list[tuple[str, str, str]]:
-    largest = reactions.sort_values("size", ascending=False).head(_MOST_REACTIONS)
-    pairs = []
-    for row in largest.sort_values("start_s").to_dict("records"):
-        size = "" if pd.isna(row["size"]) else f" by {row['size']:.3f}"
-        eye = f", {row['eye']} eye" * (len(analysis.tracks) > 1)
-        when = f"{row['start_s']:.1f} to {row['end_s']:.1f} s"
-        caption = f"{when}: {row['strength']} {row['direction']}{size}{eye}"
-        pairs.append(
-            (
-                caption,
-                _picture(analysis, row["start_frame"], sharing),
-                _picture(analysis, row["end_frame"], sharing),
-            )
-        )
-    return pairs

@@ -5,7 +5,6 @@ folder until their analysis changes, which lets a thousand recordings open in se
 """
 
 import json
-from collections import Counter
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -17,7 +16,6 @@ from pydantic import BaseModel, ValidationError
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.opening import open_copies
-from napari_pupil.analysis.summary import rejected_detections
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.endpoints import EndpointOptions, Row
 from napari_pupil.reactions import DETECTORS
@@ -25,8 +23,8 @@ from napari_pupil.saving import replacing
 from napari_pupil.storage.copies import Copies
 from napari_pupil.storage.location import data_folder, short_hash
 from napari_pupil.storage.recording import fingerprint_of
-from napari_pupil.storage.records import CONSENSUS
 from napari_pupil.storage.settings import Settings
+from napari_pupil.study.provenance import count_human_work
 
 _CURVE_POINTS = 120
 _REACTION_COLUMNS = (
@@ -52,11 +50,9 @@ class RecordingSummary(BaseModel, ser_json_inf_nan="constants"):
     """Those who marked reactions or reviewed it."""
     contributors: list[str]
     """Those who did any work on it."""
-    frames_by_correction: dict[str, int]
-    """The number of frames with each kind of correction."""
-    rejected_detections: int
-    consensus_origins: dict[str, int]
-    """The number of the consensus's marks with each origin, such as "agreed" and "settled"."""
+    reactions_by: str
+    provenance: dict[str, int]
+    """What people did to its results, from `count_human_work`."""
 
     @property
     def fingerprint(self) -> str:
@@ -143,7 +139,6 @@ def _summarise(analysis: Analysis, options: EndpointOptions) -> RecordingSummary
     medians = [
         pd.Series(sizes).groupby(np.digitize(t, edges)).median() for t, sizes in exam.overview()
     ]
-    corrected = {(correction.frame, correction.kind) for correction in edits.corrections.values()}
     return RecordingSummary(
         names=[file.name for file in analysis.recording.files],
         contents=[file.fingerprint for file in analysis.recording.files],
@@ -155,9 +150,8 @@ def _summarise(analysis: Analysis, options: EndpointOptions) -> RecordingSummary
         curves=pd.concat(medians, axis=1, sort=True).round(3).to_numpy().T.tolist(),
         raters=edits.raters(),
         contributors=edits.contributors(),
-        frames_by_correction=Counter[str](kind for _, kind in corrected),
-        rejected_detections=rejected_detections(analysis),
-        consensus_origins=Counter[str](mark.origin for mark in edits.marked("reaction", CONSENSUS)),
+        reactions_by=options.reactions_by,
+        provenance=count_human_work(analysis),
     )
 
 

@@ -2,71 +2,45 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from napari_pupil.analysis import open_analysis
-from napari_pupil.errors import PupilError, error_message
+from napari_pupil.analysis.opening import find_copies
 from napari_pupil.exams.endpoints import EndpointOptions, Row
 from napari_pupil.formats.anonymisation import Sharing
 from napari_pupil.formats.writing import read_summary, write_tables
 from napari_pupil.storage.location import is_analysis
-from napari_pupil.study.cache import RecordingSummary, read_recording_summary
-from napari_pupil.study.export import shown_summary
+from napari_pupil.study.cache import read_recording_summary
+from napari_pupil.study.member import CohortMember
 
 COHORT = "cohort.csv"
 _SUMMARY = "cohort.json"
-_STACKED = ("reactions", "reflexes", "phases")
-_LAST = (
+# These are written even if they are empty. An exam may add others.
+_STACKED_TABLES = ("reactions", "reflexes", "phases")
+_LAST_COLUMNS = (
     *("reason", "error", "corrected_frames", "reviewed_by", "lost_frames", "detector"),
     *("model_sha256", "software_version", "files", "analysis"),
 )
 
 
 @dataclass(frozen=True)
-class CohortMember:
-    path: Path
-    """Its `.pupil` file, or its video if it has none."""
-    folder: Path
-    """For its results, relative to the output folder."""
-    summary: RecordingSummary | None = None
-    error: str = ""
-    listed: dict[str, str] = field(default_factory=dict)
-    """Its row of the study sheet, for when there is no analysis to hold that."""
-
-    @classmethod
-    def read(cls, path: Path, folder: Path, counting: EndpointOptions) -> "CohortMember":
-        try:
-            return cls(path, folder, read_recording_summary(path, counting))
-        except (PupilError, OSError) as error:
-            return cls(path, folder, error=error_message(error))
-
-    @property
-    def names(self) -> list[str]:
-        return self.summary.names if self.summary else [self.path.name]
-
-    @property
-    def study(self) -> dict[str, str]:
-        return self.summary.settings.study if self.summary else self.listed
-
-    @property
-    def row(self) -> Row:
-        return (
-            self.summary.row
-            if self.summary
-            else {"status": "failed" if self.error else "not analysed"}
-        )
-
-
-@dataclass(frozen=True)
 class Cohort:
+    """The recordings of a study.
+
+    Attributes
+    ----------
+    members
+        In the order of the table's rows.
+    anonymous
+        Whether `for_export` has left the names behind.
+    """
+
     members: Sequence[CohortMember]
     anonymous: bool = False
-    behind_sheet: bool = False
-    """Whether the folder's study sheet says something else than the analyses."""
+    behind_sheet: bool = False  # SHIM
 
     @property
     def analysed(self) -> list[CohortMember]:
@@ -80,101 +54,92 @@ class Cohort:
         folders = sharing.folders((member.names, member.study) for member in self.members)
         members = []
         for member, folder in zip(self.members, folders, strict=True):
-            summary = member.summary and shown_summary(
-                open_analysis(member.path), counting, sharing
+            summary = member.summary and read_recording_summary(
+                find_copies(member.path, member.store),
+                sharing.counting(counting, member.summary.raters),
+                sharing,
             )
             error = "it could not be analysed" if member.error else ""
             listed = sharing.study(member.listed)
-            members.append(CohortMember(member.path, folder, summary, error, listed))
+            members.append(
+                replace(member, folder=folder, summary=summary, error=error, listed=listed)
+            )
         # The order of the file names would say something of them.
         members.sort(key=lambda member: member.folder)
-        return Cohort(members, True, self.behind_sheet)
-
-    def _labelled(self, member: CohortMember, rows: Iterable[Row], taken: set[str]) -> list[Row]:
-        study = {f"study_{k}" if k in taken else k: v for k, v in member.study.items()}
-        return [{"recording": member.folder.as_posix()} | study | row for row in rows]
+        return Cohort(members, anonymous=True)
 
     def table(self) -> pd.DataFrame:
-        own = []
+        """Return `cohort.csv`, which has a row for each recording."""
+        own_rows = []
         for member in self.members:
-            error = "it could not be analysed" if self.anonymous and member.error else member.error
-            names = member.summary.names if member.summary else [member.path.name]
-            where = {
-                "files": " | ".join(names),
-                "analysis": str(member.path) * is_analysis(member.path),
-            }
-            own.append(member.row | {"error": error} | ({} if self.anonymous else where))
-        taken = {"recording", *(name for row in own for name in row)}
-        rows = [
-            self._labelled(m, [row], taken)[0] for m, row in zip(self.members, own, strict=True)
-        ]
-        table = _with_whole_numbers(rows)
-        first = [name for name in table if name not in taken or name == "recording"]
-        last = [name for name in _LAST if name in table]
+            row = member.row | {"error": member.error}
+            if not self.anonymous:
+                row["files"] = " | ".join(member.names)
+                row["analysis"] = str(member.path) if is_analysis(member.path) else ""
+            own_rows.append((member, row))
+        table = _labelled_table(own_rows)
+        own = {name for _, row in own_rows for name in row}
+        first = [name for name in table if name not in own]
+        last = [name for name in _LAST_COLUMNS if name in own]
         return table[[*first, *(name for name in table if name not in (*first, *last)), *last]]
 
     def stacked(self, name: str) -> pd.DataFrame:
-        parts = [(m, m.summary.tables.get(name, [])) for m in self.members if m.summary]
-        taken = {"recording", *(column for _, rows in parts for row in rows[:1] for column in row)}
-        rows = [row for member, some in parts for row in self._labelled(member, some, taken)]
-        return _with_whole_numbers(rows) if rows else pd.DataFrame(columns=["recording"])
+        """Return every recording's rows of one table, such as "reactions"."""
+        members = ((m, m.summary.tables.get(name, [])) for m in self.members if m.summary)
+        return _labelled_table([(member, row) for member, rows in members for row in rows])
 
     def warnings(self) -> list[str]:
-        """What makes rows unfit to be pooled."""
-        digests = [member.summary for member in self.members if member.summary]
-        uses = Counter(digest.fingerprint for digest in digests)
-        twice = [
-            m.folder.as_posix()
-            for m in self.members
-            if m.summary and uses[m.summary.fingerprint] > 1
-        ]
-        notes = [f"The same video is in more than one row: {', '.join(twice[:6])}."] * bool(twice)
-        ways = {
-            (run.preset, run.model_sha256, d.settings.detector)
-            for d in digests
-            if (run := d.settings.run)
+        """Say what makes the rows unfit to be pooled."""
+        summaries = [member.summary for member in self.members if member.summary]
+        uses = Counter(summary.fingerprint for summary in summaries)
+        repeated = [m for m in self.members if m.summary and uses[m.summary.fingerprint] > 1]
+        notes = []
+        if twice := [member.folder.as_posix() for member in repeated]:
+            notes.append(f"The same video is in more than one row: {', '.join(twice[:6])}.")
+        methods = {
+            (run.preset, run.model_sha256, summary.settings.detector.model_dump_json())
+            for summary in summaries
+            if (run := summary.settings.run)
         }
-        if len(ways) > len({preset for preset, *_ in ways}):
+        if len(methods) > len({preset for preset, *_ in methods}):
             notes.append("Not all recordings have the same model and detector settings.")
-        if any(str(digest.row["calibration"]).startswith("assumed") for digest in digests):
+        if any(str(s.row["calibration"]).startswith("assumed") for s in summaries):
             notes.append("Some millimetres rest on an assumed limbus; `calibration` says which.")
-        if self.behind_sheet:
+        if any(member.is_outdated for member in self.members):
             notes.append("The study sheet has changed; analyse the folder again to take it in.")
         return notes
 
     def write(self, out: Path) -> list[Path]:
-        """Gives the new paths of files that were in the way."""
-        tables = {COHORT: self.table()} | {
-            f"cohort_{name}.csv": self.stacked(name) for name in _STACKED
-        }
-        earlier = read_summary(out / _SUMMARY)
+        """Write the study's tables, and return the new paths of files that were in the way."""
+        others = [name for m in self.members if m.summary for name in m.summary.tables]
+        stacked = dict.fromkeys([*_STACKED_TABLES, *others])
+        tables = {COHORT: self.table()} | {f"cohort_{n}.csv": self.stacked(n) for n in stacked}
         keys = sorted(hashlib.sha256(bytes(m.folder)).hexdigest()[:8] for m in self.members)
+        identity = hashlib.sha256(repr(keys).encode()).hexdigest()[:32]
+        earlier = read_summary(out / _SUMMARY)
         # A study may grow. A table with recordings that this one lacks is another study's.
-        grown = earlier and set(earlier.get("recordings", ())) <= set(keys)
-        identity = (
-            earlier.get("fingerprint")
-            if grown
-            else hashlib.sha256(repr(keys).encode()).hexdigest()[:32]
-        )
-        about = {
+        if earlier and set(earlier.get("recordings", ())) <= set(keys):
+            identity = earlier.get("fingerprint", identity)
+        summary = {
             "fingerprint": identity,
             "anonymous": self.anonymous,
             "messages": self.warnings(),
             "recordings": keys,
         }
-        return write_tables(tables, out / _SUMMARY, about)
+        return write_tables(tables, out / _SUMMARY, summary)
 
 
-def _with_whole_numbers(rows: list[Row]) -> pd.DataFrame:
-    """A count stays 3, not 3.0, beside empty cells."""
-    table = pd.DataFrame(rows)
-    whole = {name for row in rows for name, value in row.items() if type(value) is int}
-    return table.astype(
-        {n: "Int64" for n in whole if table[n].dtype.kind == "f" and not (table[n] % 1).any()}
-    )
-
-
-def check_fit_for_sharing(out: Path) -> None:
-    """To be removed once its callers use `Sharing.output`."""
-    with Sharing.from_options(True).output(out):
-        pass
+def _labelled_table(own_rows: Sequence[tuple[CohortMember, Row]]) -> pd.DataFrame:
+    """Make a table in which each row starts with its recording's folder and study columns."""
+    taken = {"recording", *(name for _, row in own_rows for name in row)}
+    rows = [
+        {"recording": member.folder.as_posix()}
+        | {f"study_{name}" if name in taken else name: text for name, text in member.study.items()}
+        | row
+        for member, row in own_rows
+    ]
+    table = pd.DataFrame(rows) if rows else pd.DataFrame(columns=["recording"])
+    # A count stays 3, not 3.0, beside empty cells.
+    counts = {name for row in rows for name, value in row.items() if type(value) is int}
+    whole = [n for n in counts if table[n].dtype.kind == "f" and not (table[n] % 1).any()]
+    return table.astype(dict.fromkeys(whole, "Int64"))

@@ -9,12 +9,12 @@ import pandas as pd
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.summary import summarise
 from napari_pupil.exams.endpoints import EndpointOptions
-from napari_pupil.formats.anonymisation import NAMED, Sharing, as_sharing
+from napari_pupil.formats.anonymisation import NAMED, Sharing
 from napari_pupil.formats.export import with_study_columns
 from napari_pupil.formats.masking import cover_earlier_pictures
 from napari_pupil.formats.writing import current_tables, write_tables
 from napari_pupil.saving import published, replacing
-from napari_pupil.study.cache import RecordingSummary, _work_out, read_recording_summary, state_of
+from napari_pupil.study.cache import RecordingSummary, read_recording_summary
 
 SUMMARY = "summary.json"
 # The keys of `summary.json` that an anonymous export has, apart from those of the exam.
@@ -23,7 +23,7 @@ _SHARED_KEYS = {
     *("width_px", "height_px", "complete", "frames_by_status", "median_pupil_width_px"),
     *("median_limbus_width_px", "median_pupil_limbus_ratio", "reactions", "reactions_by_strength"),
     *("slow_narrowing", "annotated_reactions_by_rater", "reviewed_by", "messages"),
-    *("blinks", "stimuli", "unit", "rapd", "pupil_difference"),
+    *("reactions_rejected", "settings"),
 }
 
 
@@ -51,7 +51,7 @@ def export_tables(
     list of Path
         The new paths of files that were in the way, and were renamed.
     """
-    counting, sharing = counting or EndpointOptions(), as_sharing(sharing)
+    counting = counting or EndpointOptions()
     with sharing.output(folder, [analysis.path]) as target:
         return _write(analysis, target, counting, sharing)
 
@@ -64,41 +64,42 @@ def _write(
         carry_over(current, folder)
         return []
     cover_earlier_pictures(analysis, folder)
-    shown = sharing.apply(analysis)
-    results = shown_summary(analysis, counting, sharing)
+    results, shown = exported_summary(analysis, counting, sharing), sharing.apply(analysis)
     tables = {
         "measurements": shown.measurements,
         "reactions": shown.reactions,
         "annotations": shown.annotations,
         "endpoints": pd.DataFrame([results.row]),
-        **(shown.pupillometry.tables() if shown.infrared else {}),
+        **shown.exam.tables(),
     }
-    if phases := results.tables.get("phases"):
-        tables["phases"] = pd.DataFrame(phases)
+    for name, rows in results.tables.items():
+        if rows and name not in tables:
+            tables[name] = pd.DataFrame(rows)
     summary = summarise(shown)
     if sharing.anonymous:
-        summary = {key: value for key, value in summary.items() if key in _SHARED_KEYS}
-        summary |= {"files": [], "settings": sharing.settings(shown.settings)}
+        allowed = _SHARED_KEYS | shown.exam.summary().keys()
+        summary = {key: value for key, value in summary.items() if key in allowed}
+        summary["files"] = []
     summary |= {"fingerprint": shown.recording.fingerprint, "state": state}
     study = shown.settings.study
     files = {f"{stem}.csv": with_study_columns(table, study) for stem, table in tables.items()}
     return write_tables(files, folder / SUMMARY, summary)
 
 
-def shown_summary(
+def exported_summary(
     analysis: Analysis, counting: EndpointOptions, sharing: Sharing
 ) -> RecordingSummary:
+    """Return a recording's endpoints and study tables, as they may be exported."""
+    # An anonymous study is put together from both, so a batch's workers leave both in the cache.
+    named = read_recording_summary(analysis, counting)
     if not sharing.anonymous:
-        return read_recording_summary(analysis.path, counting, analysis)
-    text = _work_out(sharing.apply(analysis), sharing.counting(counting)).model_dump_json()
-    return RecordingSummary.model_validate_json(text)
+        return named
+    return read_recording_summary(analysis, sharing.counting(counting, named.raters), sharing)
 
 
 def export_state(analysis: Analysis, counting: EndpointOptions, sharing: Sharing) -> str:
     """Hash all that an export depends on, to tell later whether it is current."""
-    return sharing.hash(
-        state_of(analysis.store, counting, sharing.cache_key, analysis.settings.blackouts)
-    )
+    return sharing.hash(repr((analysis.state, counting, sharing)))
 
 
 def carry_over(paths: Iterable[Path], folder: Path) -> None:
