@@ -18,12 +18,12 @@ import pandas as pd
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from safetensors.numpy import save_file
-from tests.formats.test_labelled import coco, save, supervisely
 
 from napari_pupil import PupilError, open_analysis, open_video
 from napari_pupil.exams.endpoints import EndpointOptions
-from napari_pupil.formats.annotations import read_intervals
+from napari_pupil.formats.annotations import Timeline, load_labels, read_annotations
 from napari_pupil.formats.datasets import find_labelled
 from napari_pupil.formats.traces import read_diameters, read_stimuli, read_traces
 from napari_pupil.reactions import DetectorSettings, Trace, detect
@@ -91,17 +91,26 @@ def reflexes_in(path):
     )
 
 
+def annotations_in(path):
+    read_annotations(path, Timeline(times=np.arange(250) / 25).named("a.mp4"), labels={}).check()
+
+
 TRACE = ["time_s,pupil_width_px,limbus_width_px,pupil_diameter_px,eye,frame,confidence"]
 TRACE += [f"{n / 8},{50 - n},90,{50 - n},,{n},1" for n in range(16)]
 TABLES = {
     detect_in: TRACE,
     reflexes_in: TRACE,
     read_stimuli: ["start_s,end_s,eye", "1,2,left", "3,4,right"],
-    lambda path: read_intervals(path, fps=25): [
-        "start_s,end_s,start_frame,end_frame,kind",
-        "1,2,,,",
-        ",,3,4,phase",
+    lambda path: annotations_in(path): [
+        "start_s,end_s,start_frame,end_frame,kind,video",
+        "1,2,,,,a.mp4",
+        ",,3,4,phase,a.mp4",
     ],
+    annotations_in: [
+        "Observation id,Source,Time offset (s),Media duration (s),Behavior,Behavior type,Time",
+        *(f"o,player #1:b.mp4;a.mp4,1,2;9,reaction,{event}" for event in ("START,4", "STOP,5")),
+    ],
+    load_labels: ["label,meaning", "a,phase", "b,ignore"],
     lambda path: find_entries([], path): [
         "files,study_id,limbus_mm,paired,more",
         "a.mp4,1,11,,x",
@@ -123,7 +132,7 @@ def refused_by_name(read, path):
 
 
 @pytest.mark.parametrize(
-    "read", TABLES, ids=["trace", "diameters", "stimuli", "intervals", "sheet"]
+    "read", TABLES, ids=["trace", "diameters", "stimuli", "intervals", "boris", "labels", "sheet"]
 )
 @FUZZ
 @given(
@@ -162,6 +171,24 @@ def test_a_workbook_with_any_bytes(scratch, changes, part):
     refused_by_name(read_stimuli, scratch / "t.xlsx")
 
 
+ELAN = b"""<ANNOTATION_DOCUMENT><HEADER><MEDIA_DESCRIPTOR MEDIA_URL="a.mp4" TIME_ORIGIN="5"/></HEADER>
+<TIME_ORDER><TIME_SLOT TIME_SLOT_ID="1" TIME_VALUE="0"/><TIME_SLOT TIME_SLOT_ID="2" TIME_VALUE="9"/>
+</TIME_ORDER><TIER TIER_ID="reaction"><ANNOTATION>
+<ALIGNABLE_ANNOTATION ANNOTATION_ID="a" TIME_SLOT_REF1="1" TIME_SLOT_REF2="2"/></ANNOTATION></TIER>
+<TIER TIER_ID="b" PARENT_REF="reaction"><ANNOTATION><REF_ANNOTATION ANNOTATION_ID="b"
+ANNOTATION_REF="a"><ANNOTATION_VALUE>weak</ANNOTATION_VALUE></REF_ANNOTATION></ANNOTATION></TIER>
+</ANNOTATION_DOCUMENT>"""
+
+
+@FUZZ
+@given(st.integers(0, 99), st.sampled_from([b"", b"a", b"b", b"2", b"-1", b"9" * 400, b"reaction"]))
+def test_an_elan_file_with_any_attribute(scratch, place, new):
+    pieces = ELAN.split(b'"')
+    pieces[1 + 2 * (place % (len(pieces) // 2))] = new
+    (scratch / "t.eaf").write_bytes(b'"'.join(pieces))
+    refused_by_name(annotations_in, scratch / "t.eaf")
+
+
 def places(value):
     """Every container in a JSON value, with each of its keys."""
     keys = (
@@ -180,13 +207,36 @@ def mutated(value, place, new):
     return value
 
 
+def coco():
+    shapes = [[10, 10, 60, 10, 30, 70]], {"size": [96, 128], "counts": [88, 200, 12000]}
+    return {
+        "images": [{"id": 7, "file_name": "eye.png", "height": 96, "width": 128}],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(["Pupil", "Cornea"])],
+        "annotations": [
+            {"image_id": 7, "category_id": n, "segmentation": s} for n, s in enumerate(shapes)
+        ],
+    }
+
+
+def supervisely():
+    objects = [
+        {
+            "classTitle": title,
+            "geometryType": "polygon",
+            "points": {"exterior": [[64 - r, 48], [64, 48 - r], [64 + r, 48], [64, 48 + r]]},
+        }
+        for title, r in (("Pupil", 20), ("Cornea", 40))
+    ]
+    return {"size": {"height": 96, "width": 128}, "objects": objects}
+
+
 @FUZZ
-@given(st.booleans(), st.integers(0, 999), st.sampled_from(VALUES))
-def test_labels_with_any_value(scratch, is_coco, place, new):
-    save(scratch / "set" / "eye.png")
-    polygon, runs = [[10, 10, 60, 10, 30, 70]], {"size": [96, 128], "counts": [88, 200, 12000]}
-    labels = coco("eye.png", polygon, runs) if is_coco else supervisely()
-    save(path := scratch / "set" / "eye.png.json", mutated(labels, place, new))
+@given(st.sampled_from([coco, supervisely]), st.integers(0, 999), st.sampled_from(VALUES))
+def test_labels_with_any_value(scratch, make_labels, place, new):
+    (scratch / "set").mkdir(exist_ok=True)
+    Image.new("RGB", (128, 96)).save(scratch / "set" / "eye.png")
+    path = scratch / "set" / "eye.png.json"
+    path.write_text(json.dumps(mutated(make_labels(), place, new)))
     refused_by_name(lambda path: [frame.read() for frame in find_labelled(path)], path)
 
 
@@ -304,6 +354,6 @@ def test_a_video_past_a_limit_is_refused_before_it_is_decoded(
 ):
     video = drawn.write_clip(tmp_path / "a.mp4", 6)
     monkeypatch.setattr(limits, limit, value)
-    monkeypatch.setattr("napari_pupil.video.packets.decode", pytest.fail)
+    monkeypatch.setattr("napari_pupil.video.ffmpeg.packets.decode", pytest.fail)
     with pytest.raises(PupilError, match=cause):
         open_video(video)
