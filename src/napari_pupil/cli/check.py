@@ -1,108 +1,188 @@
-"""The command that says whether this computer can run the product, and what to mend."""
+"""The `check` command, which tests this installation and says how to fix what fails."""
 
 import json
+import os
 import platform
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from importlib.metadata import PackageNotFoundError, version
+from importlib.metadata import version
+from pathlib import Path
+from unittest.mock import patch
 
 from typer import Exit
 
+from napari_pupil.cli.view import has_display
 from napari_pupil.errors import PupilError, error_message
 
-_PACKAGES = ("napari-pupil", "napari", "av", "onnxruntime", "numpy", "torch", "distributed")
-_REINSTALL = 'Run: pip install --force-reinstall "napari-pupil[qt]" from where you first got it.'
-_MENDS = {
+_PACKAGES = ("napari-pupil", "napari", "av", "numpy", "pandas", "distributed")
+_PROBE_TIMEOUT_S = 90
+_REINSTALL = 'In the project\'s folder, run: pip install --force-reinstall ".[qt]"'
+_FIXES = {
+    "Data folder": "Set NAPARI_PUPIL_DATA to a folder that you can write to.",
+    "Qt": 'Run: pip install "napari[pyqt6]"',
+}
+_PLATFORM_FIXES = {
     "win32": {
-        "runtime": "Install Microsoft's Visual C++ Redistributable (x64).",
-        "qt": 'Run: pip install "napari[pyqt6]"',
-        "opengl": "Update the graphics driver. Over Remote Desktop, set QT_OPENGL=software.",
+        "ONNX Runtime": f"Install Microsoft's Visual C++ Redistributable (x64). {_REINSTALL}",
+        "OpenGL": "Update the graphics driver. Over Remote Desktop, set QT_OPENGL=software.",
     },
-    "darwin": {"opengl": "Run it on the Mac's own screen, not over ssh."},
+    "darwin": {"OpenGL": "Run it on the Mac's own screen, not over ssh."},
     "linux": {
-        "qt": 'Run: pip install "napari[pyqt6]"; install libxcb-cursor0 and libxkbcommon-x11-0.',
-        "opengl": "Install libgl1, libegl1 and libgl1-mesa-dri, or set LIBGL_ALWAYS_SOFTWARE=1.",
+        "Qt": 'Run: pip install "napari[pyqt6]"; install libxcb-cursor0 and libxkbcommon-x11-0.',
+        "OpenGL": "Install libgl1, libegl1 and libgl1-mesa-dri, or set LIBGL_ALWAYS_SOFTWARE=1.",
     },
 }
 
 
-def _versions() -> str:
-    try:
-        return ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
-    except PackageNotFoundError as error:
-        raise PupilError(f"{error.name} is not installed") from error
+def _check_packages() -> str:
+    return ", ".join(f"{name} {version(name)}" for name in _PACKAGES)
 
 
-def _models() -> str:
-    from napari_pupil.segmentation import load_model, make_segmenter
+def _check_runtime() -> str:
+    # Ask the module for its version: onnxruntime-gpu installs it under another package name.
+    import onnxruntime
+
+    return onnxruntime.__version__
+
+
+def _check_models() -> str:
+    """Run every bundled model on a test picture."""
+    from napari_pupil.presets import PRESETS
+    from napari_pupil.segmentation import load_model
     from napari_pupil.segmentation.model_file import MODEL_NAMES
-    from napari_pupil.segmentation.presets import PRESETS
 
-    files = {}
+    digests = {}
     for name in MODEL_NAMES:
-        for preset in PRESETS:
-            model = load_model(name, preset)
-            make_segmenter(model, preset)  # Runs it on a test picture.
-            files[model.path.stem] = model.sha256[:12]
-    return ", ".join(f"{name} ({digest})" for name, digest in files.items())
+        for preset in PRESETS.values():
+            model = load_model(name, preset.model_kind)
+            preset.segmenter(model)
+            digests[model.path.stem] = model.sha256[:12]
+    return ", ".join(f"{name} ({digest})" for name, digest in digests.items())
 
 
-def _data_folder() -> str:
+def _check_data_folder() -> str:
+    """Test that the data folder can be written to or created, without creating it."""
     from napari_pupil.storage.location import data_folder
 
-    data_folder().mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=data_folder()).close()
-    return str(data_folder())
+    folder = data_folder().absolute()
+    existing = next((path for path in (folder, *folder.parents) if path.exists()), folder)
+    # Not TemporaryFile, which on Windows retries for hours in a folder that refuses it.
+    trial = existing / f".napari-pupil-check-{os.getpid()}"
+    trial.touch()
+    trial.unlink()
+    return str(folder)
 
 
-def _probe() -> dict[str, str]:
-    """In a child process: without a display or a library, Qt ends the program that loads it."""
+def _draw_video(path: Path, frame_count: int, limbus_px: int, ratio: float) -> None:
+    import numpy as np
+
+    from napari_pupil.simulate.surgery.eye import Look, draw_eye
+    from napari_pupil.video.writer import write_video
+
+    eye = draw_eye(np.random.default_rng(1), Look(ratio=ratio), (240, 320), limbus_px / 2)
+    write_video(path, [eye.image] * frame_count, 25)
+
+
+def _check_analysis() -> str:
+    """Draw a video, analyse it, and store an edit and read it back, all in a temporary folder."""
+    from napari_pupil import analyze, open_analysis
+
+    frame_count, limbus_px, ratio = 25, 160, 0.7
+    with (
+        tempfile.TemporaryDirectory(prefix="napari-pupil-check-") as folder,
+        # Analyses keep their backups and caches in the data folder.
+        patch.dict(os.environ, NAPARI_PUPIL_DATA=str(Path(folder, "data"))),
+    ):
+        video = Path(folder, "drawn.mp4")
+        _draw_video(video, frame_count, limbus_px, ratio)
+        with analyze(video) as analysis:
+            analysis.annotate(5, 15, rater="check")
+        with open_analysis(video) as analysis:
+            widths_px, marks = analysis.measurements["pupil_width_px"], analysis.annotations
+
+    drawn_px = limbus_px * ratio
+    right_count = widths_px.between(0.95 * drawn_px, 1.05 * drawn_px).sum()
+    if right_count != frame_count:
+        raise PupilError(
+            f"the drawn pupil was measured correctly in {right_count} of {frame_count} frames"
+        )
+    if marks[["start_frame", "end_frame"]].to_numpy().tolist() != [[5, 15]]:
+        raise PupilError("a stored annotation could not be read back")
+    return (
+        f"a drawn pupil of {drawn_px:.0f} px measures {widths_px.median():.0f} px; edits are kept"
+    )
+
+
+def _probe_viewer() -> dict[str, str]:
+    """Start Qt and OpenGL in a child process, since Qt ends a program in which it cannot start."""
     command = [sys.executable, "-m", "napari_pupil.gui.probe"]
     try:
-        result = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=90
+        child = subprocess.run(
+            command,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_PROBE_TIMEOUT_S,
         )
     except subprocess.TimeoutExpired:
-        return {"error": "it did not start within 90 s"}
-    found = {
-        "error": next(
-            iter(result.stderr.strip().splitlines()[-1 if result.returncode == 1 else 0 :]),
-            "it failed",
-        )
-    }
-    for line in result.stdout.splitlines():
-        found |= json.loads(line) if line.startswith("{") else {}
+        return {"error": f"it did not start within {_PROBE_TIMEOUT_S} s"}
+    errors = child.stderr.strip().splitlines() or ["it stopped without a message"]
+    # Python gives the cause last, and exits with 1. Qt gives it first, and aborts.
+    found = {"error": errors[-1] if child.returncode == 1 else errors[0]}
+    for line in child.stdout.splitlines():
+        if line.startswith("{"):
+            found |= json.loads(line)
     return found
 
 
-def check() -> None:
-    """Report versions, the models, Qt and OpenGL, and say how to mend what is wrong."""
-    from napari_pupil.cli.view import has_display
+def _print_failure(title: str, cause: str) -> None:
+    fixes = _FIXES | _PLATFORM_FIXES.get(sys.platform, {})
+    print(f"FAIL  {title}: {cause}\n      {fixes.get(title, _REINSTALL)}")
 
-    mends, failed = _MENDS.get(sys.platform, _MENDS["linux"]), False
-    print(f"ok    System: Python {platform.python_version()} on {platform.platform()}")
-    checks: list[tuple[str, Callable[[], str], str]] = [
-        ("Packages", _versions, _REINSTALL),
-        ("Models", _models, f"{mends.get('runtime', '')} {_REINSTALL}".strip()),
-        ("Data folder", _data_folder, "Set NAPARI_PUPIL_DATA to a folder that you can write to."),
-    ]
-    for title, run, mend in checks:
-        try:
-            print(f"ok    {title}: {run()}")
-        except (PupilError, OSError, ImportError) as error:
-            print(f"FAIL  {title}: {error_message(error)}\n      {mend}")
-            failed = True
+
+def _run_step(title: str, step: Callable[[], str]) -> bool:
+    """Run one step, print its result, and return whether it passed."""
+    try:
+        print(f"ok    {title}: {step()}")
+    except (PupilError, OSError) as error:
+        _print_failure(title, error_message(error))
+    except Exception as error:  # A library that does not fit can raise anything.
+        _print_failure(title, f"{type(error).__name__}: {error_message(error)}")
+    else:
+        return True
+    return False
+
+
+def _check_viewer() -> bool:
+    """Print the results for Qt and OpenGL, and return whether neither failed."""
     if not has_display():
         print("note  Qt and OpenGL: there is no display. Every command but view works without one.")
-        raise Exit(failed)
-    found = _probe()
-    for title, name in (("Qt", "qt"), ("OpenGL", "opengl")):
-        if name not in found:
-            print(
-                f"FAIL  {title}: {found['error']}\n      {mends.get(name, _MENDS['win32'][name])}"
-            )
-            raise Exit(1)
-        print(f"ok    {title}: {found[name]}")
-    raise Exit(failed)
+        return True
+    found = _probe_viewer()
+    for title in ("Qt", "OpenGL"):
+        if title not in found:
+            _print_failure(title, found["error"])
+            return False
+        print(f"ok    {title}: {found[title]}")
+    return True
+
+
+def check() -> None:
+    """Test this installation on a short drawn video, and say how to fix what fails."""
+    from napari_pupil.training.requirements import why_training_is_unavailable
+
+    print(f"ok    System: Python {platform.python_version()} on {platform.platform()}")
+    steps = {
+        "Packages": _check_packages,
+        "ONNX Runtime": _check_runtime,
+        "Models": _check_models,
+        "Data folder": _check_data_folder,
+        "Analysis": _check_analysis,
+    }
+    passed = [_run_step(title, step) for title, step in steps.items()]
+    if reason := why_training_is_unavailable():
+        print(f"note  {reason}")
+    passed.append(_check_viewer())
+    raise Exit(0 if all(passed) else 1)

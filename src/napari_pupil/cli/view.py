@@ -1,4 +1,4 @@
-"""The commands that open napari."""
+"""The `view` and `demo` commands, which open napari."""
 
 import os
 import sys
@@ -16,6 +16,7 @@ from napari_pupil.errors import PupilError
 
 
 def has_display() -> bool:
+    """Return whether a window can be opened."""
     variables = ("DISPLAY", "WAYLAND_DISPLAY")
     return sys.platform in ("win32", "darwin") or any(os.environ.get(name) for name in variables)
 
@@ -34,7 +35,7 @@ def view(
         raise PupilError("view: there is no display; the other commands work without one")
     if not any(find_spec(binding) for binding in ("PyQt6", "PySide6", "PyQt5")):
         raise PupilError('view: napari needs Qt; run: pip install "napari[pyqt6]"')
-    # Before Qt, whose older C++ runtime would keep it from loading on Windows.
+    # On Windows, ONNX Runtime cannot load once Qt has loaded its own, older C++ runtime.
     import_module("onnxruntime")
     from napari_pupil.gui.launch import launch
 
@@ -42,8 +43,10 @@ def view(
 
 
 def demo(
-    no_gui: Annotated[bool, Option("--no-gui", help="Only write the tables.")] = False,
-    out: Annotated[Path, Option(help="For the sample video and its tables.")] = options.RESULTS,
+    no_gui: Annotated[
+        bool, Option("--no-gui", help="Write the tables, but open no window.")
+    ] = False,
+    out: Annotated[Path, Option(help="Where to put the video and tables.")] = options.RESULTS,
     preset: Annotated[Literal["surgery", "infrared"], Option(help="Which sample.")] = "surgery",
 ) -> None:
     """Draw a sample video, analyse it and show it."""

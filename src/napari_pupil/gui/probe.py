@@ -1,4 +1,4 @@
-"""Try Qt and OpenGL, and print what is found as lines of JSON. `check` runs this."""
+"""Start Qt and OpenGL, and print their versions as lines of JSON. `check` runs this module."""
 
 import json
 
@@ -8,12 +8,12 @@ if __name__ == "__main__":
     from qtpy.QtWidgets import QApplication
 
     application = QApplication([])
-    print(json.dumps({"qt": f"{qtpy.API_NAME}, Qt {qtpy.QT_VERSION}"}), flush=True)
+    print(json.dumps({"Qt": f"{qtpy.API_NAME}, Qt {qtpy.QT_VERSION}"}), flush=True)
     surface, context = QOffscreenSurface(), QOpenGLContext()
     surface.create()
     if not (context.create() and context.makeCurrent(surface)):
-        raise SystemExit("no OpenGL context can be made")
-    found = context.format().majorVersion(), context.format().minorVersion()
-    if found < (2, 1):
-        raise SystemExit(f"OpenGL {found[0]}.{found[1]} is older than the 2.1 that napari needs")
-    print(json.dumps({"opengl": f"{found[0]}.{found[1]}"}), flush=True)
+        raise SystemExit("no OpenGL context could be created")
+    major, minor = context.format().majorVersion(), context.format().minorVersion()
+    if (major, minor) < (2, 1):
+        raise SystemExit(f"napari needs OpenGL 2.1 or later, and this computer has {major}.{minor}")
+    print(json.dumps({"OpenGL": f"{major}.{minor}"}), flush=True)
