@@ -1,27 +1,32 @@
 @echo off
-rem Double-click on Windows. The first time, it installs napari-pupil and its own Python with uv.
+rem Double-click on Windows. This fetches uv, which runs launch.py with a Python.
 setlocal
 if not defined NAPARI_PUPIL_HOME set "NAPARI_PUPIL_HOME=%LOCALAPPDATA%\napari-pupil-program"
 set "UV_UNMANAGED_INSTALL=%NAPARI_PUPIL_HOME%\uv"
+set "UV_CACHE_DIR=%NAPARI_PUPIL_HOME%\cache"
+set "UV_PYTHON_INSTALL_DIR=%NAPARI_PUPIL_HOME%\python"
+rem Trust the system's certificates, as a hospital's proxy requires. Older uvs use the second name.
+set "UV_SYSTEM_CERTS=true"
+set "UV_NATIVE_TLS=true"
 set "PATH=%UV_UNMANAGED_INSTALL%;%PATH%"
 
-fc /b "%~dp0..\setup.cfg" "%NAPARI_PUPIL_HOME%\installed.cfg" >nul 2>&1 && goto start
-echo Installing napari-pupil. This needs the internet, and takes some minutes.
-where /q uv || powershell -NoProfile -ExecutionPolicy Bypass -Command "irm https://astral.sh/uv/install.ps1 | iex"
-pushd "%~dp0.."
-uv venv --clear --python ">=3.11,<3.14" "%NAPARI_PUPIL_HOME%\env" || goto failed
-uv pip install --python "%NAPARI_PUPIL_HOME%\env" --refresh-package napari-pupil ".[qt]" || goto failed
-copy /y /b setup.cfg "%NAPARI_PUPIL_HOME%\installed.cfg" >nul
-popd
+set "PROBLEM=Unpack the whole download, and leave this launcher in its folder."
+if not exist "%~dp0launch.py" goto failed
 
-:start
-"%NAPARI_PUPIL_HOME%\env\Scripts\python.exe" -m napari_pupil view %* && exit /b 0
-"%NAPARI_PUPIL_HOME%\env\Scripts\python.exe" -m napari_pupil check
-echo The viewer stopped. What is wrong, and how to mend it, is above.
-pause
-exit /b 1
+where /q uv
+if not errorlevel 1 goto launch
+echo Fetching uv, which installs Python and napari-pupil.
+powershell -NoProfile -ExecutionPolicy Bypass -Command "irm https://astral.sh/uv/install.ps1 | iex"
+set "PROBLEM=uv could not be fetched. The cause is above."
+if not exist "%UV_UNMANAGED_INSTALL%\uv.exe" goto failed
+
+:launch
+rem An x64 Python on ARM computers too: napari's dependencies are not all built for ARM.
+uv run --no-project --python cpython-3.13-windows-x86_64-none "%~dp0launch.py" %*
+if %errorlevel% equ 0 exit /b 0
+set "PROBLEM=napari-pupil stopped. The cause is above."
 
 :failed
-echo The installation failed. Check the connection, and try again.
+echo %PROBLEM%
 pause
 exit /b 1

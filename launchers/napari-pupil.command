@@ -1,8 +1,13 @@
 #!/bin/sh
-# Double-click on macOS. The first time, it installs napari-pupil and its own Python with uv.
-project=$(cd "$(dirname "$0")/.." && pwd)
-home=${NAPARI_PUPIL_HOME:-$HOME/.napari-pupil}
-PATH=$home/uv:$PATH
+# Double-click on macOS, or run on Linux. This fetches uv, which runs launch.py with a Python.
+script=$(dirname "$0")/launch.py
+export NAPARI_PUPIL_HOME="${NAPARI_PUPIL_HOME:-$HOME/.napari-pupil}"
+export UV_UNMANAGED_INSTALL="$NAPARI_PUPIL_HOME/uv"
+export UV_CACHE_DIR="$NAPARI_PUPIL_HOME/cache"
+export UV_PYTHON_INSTALL_DIR="$NAPARI_PUPIL_HOME/python"
+# Trust the system's certificates, as a hospital's proxy requires. Older uvs use the second name.
+export UV_SYSTEM_CERTS=true UV_NATIVE_TLS=true
+export PATH="$UV_UNMANAGED_INSTALL:$PATH"
 
 fail() {
     printf '%s\nPress Return to close. ' "$1"
@@ -10,18 +15,12 @@ fail() {
     exit 1
 }
 
-if ! cmp -s "$project/setup.cfg" "$home/installed.cfg"; then
-    echo "Installing napari-pupil. This needs the internet, and takes some minutes."
-    mkdir -p "$home"
-    command -v uv >/dev/null ||
-        curl -LsSf https://astral.sh/uv/install.sh | UV_UNMANAGED_INSTALL="$home/uv" sh
-    cd "$project" &&
-        uv venv --clear --python ">=3.11,<3.14" "$home/env" &&
-        uv pip install --python "$home/env" --refresh-package napari-pupil ".[qt]" &&
-        cp setup.cfg "$home/installed.cfg" && cd - >/dev/null ||
-        fail "The installation failed. Check the connection, and try again."
+[ -f "$script" ] || fail "Unpack the whole download, and leave this launcher in its folder."
+if ! command -v uv >/dev/null; then
+    echo "Fetching uv, which installs Python and napari-pupil."
+    { installer=$(curl -LsSf https://astral.sh/uv/install.sh) && echo "$installer" | sh; } ||
+        fail "uv could not be fetched. The cause is above."
 fi
-"$home/env/bin/python" -m napari_pupil view "$@" || {
-    "$home/env/bin/python" -m napari_pupil check
-    fail "The viewer stopped. What is wrong, and how to mend it, is above."
-}
+# ONNX Runtime has no build for Python 3.14 on Intel Macs.
+uv run --no-project --python ">=3.11,<3.14" "$script" "$@" ||
+    fail "napari-pupil stopped. The cause is above."
