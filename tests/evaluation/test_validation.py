@@ -7,8 +7,10 @@ import pytest
 from napari_pupil import analyze, open_analysis
 from napari_pupil.analysis.edits import annotations, corrections
 from napari_pupil.evaluation.sampling import SAMPLE, SampledFrame, read_sample, store_reading
+from napari_pupil.evaluation.validation import size_agreement
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.annotations import import_annotations
+from napari_pupil.formats.shared_folder import replacing_export
 from napari_pupil.study.discovery import find_cohort
 from tests import drawn
 
@@ -57,6 +59,28 @@ def test_a_sample_is_seeded_drawn_once_and_compared_with_the_uncorrected_model(r
         ["both_marked", "only_first", "positive_agreement", "strength_kappa"]
     ].tolist() == [2, 1, 0.8, 1]
     assert "measured white-to-white diameter" in Path("out/validation.html").read_text()
+
+
+def test_more_frames_of_the_same_recordings_do_not_narrow_the_interval_of_the_bias():
+    errors = {"a": -0.1, "b": 0.1, "c": 0.3}
+    rows = [
+        (recording, frame, 0, who, 5 + frame / 10 + offset, "mm")
+        for recording, error in errors.items()
+        for frame in range(10)
+        for who, offset in (("(model)", error), ("A", 0))
+    ]
+    columns = ["recording", "frame", "eye_index", "by", "size", "unit"]
+    (row,) = size_agreement(pd.DataFrame(rows, columns=columns)).itertuples()
+    # Student's t for two degrees of freedom is 4.303, and the three errors' deviation is 0.2.
+    assert (row.bias, row.bias_margin) == pytest.approx((0.1, 4.303 * 0.2 / 3**0.5), abs=1e-3)
+
+
+def test_the_report_is_not_written_into_a_folder_for_sharing(run, analysed):
+    with replacing_export(Path("shared")) as staging:
+        (staging / "cohort.csv").write_text("study_id\nP1\n")
+    before = sorted(Path("shared").rglob("*"))
+    assert run("validate", analysed.parent, "--out", "shared/validation")[0] != 0
+    assert sorted(Path("shared").rglob("*")) == before
 
 
 def test_a_colleagues_file_brings_their_readings_once(analysis, tmp_path):

@@ -122,6 +122,24 @@ def test_unequal_exposures_are_flagged_and_too_little_gives_no_score():
         assert np.isnan(score_rapd(found).score)
 
 
+@pytest.mark.parametrize(("right_s", "left_s"), [(1.5, 0.5), (0.2, 0.28), (3, 1.5), (1.3, 1.15)])
+def test_a_shorter_light_in_one_healthy_eye_is_never_scored_as_a_defect(right_s, left_s):
+    class Unequal(SwingingTest):
+        def lit(self, times):
+            sides = (SwingingTest(on_s=on_s, off_s=5 - on_s) for on_s in (right_s, left_s))
+            return np.stack([side.lit(times)[eye] for eye, side in enumerate(sides)])
+
+    test, lengths = Unequal(on_s=2, off_s=3), {"right": right_s, "left": left_s}
+    stimuli = [replace(s, end_s=s.start_s + lengths[s.eye]) for s in lights(test)]
+    rapd = score_rapd(reflexes(test, stimuli))
+    assert (rapd.weaker_eye, rapd.unequal_exposure) == ("", True)
+    if left_s < 1:
+        assert np.isnan(rapd.score)
+        assert "equally long" in rapd.finding
+    else:
+        assert rapd.score == pytest.approx(0, abs=0.02)
+
+
 def seen(test, brightness, answered=True):
     noisy = brightness * np.random.default_rng(0).normal(1, 0.001, brightness.shape)
     still, open_eyes = np.zeros((2, len(test.times), 2)), np.zeros(len(test.times), bool)

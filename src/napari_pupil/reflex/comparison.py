@@ -22,6 +22,9 @@ RAPD_FORMULA = (
 _MIN_DARK_S = 0.9
 # The previous response has faded this long after its stimulus ended: 2.5 s, less a frame.
 _MIN_SETTLING_S = 2.45
+# Only this much of a stimulus can act on `response_percent`. The two eyes must get the same, to
+# within a share of it or a frame.
+_ACTING_S, _ACTING_SHARE, _FRAME_S = 1.3, 0.15, 0.04
 # Healthy people show some asymmetry, so no eye is named as the weaker below this score.
 _MIN_NAMED_SCORE = 0.05
 # In % of the baseline. A ratio of two smaller responses would be a ratio of noise.
@@ -144,6 +147,13 @@ def score_rapd(reflexes: Sequence[Reflex]) -> Rapd:
     if not pairs:
         return Rapd("No RAPD score: after the first light, no usable pair of trials is left.")
     right, left = np.median([[timing[number] for number in pair] for pair in pairs], axis=0)
+    shorter, longer = np.sort(np.minimum([right[0], left[0]], _ACTING_S))
+    if longer - shorter > max(_ACTING_SHARE * longer, _FRAME_S):
+        finding = (
+            f"No RAPD score: the right eye was lit for {right[0]:.2g} s and the left for "
+            f"{left[0]:.2g} s, which would look like a defect. Light both for equally long."
+        )
+        return Rapd(finding, len(pairs), unequal_exposure=True)
     unequal = bool((np.abs(right - left) > np.maximum(0.05 * (right + left), 0.1)).any())
     return _score_pairs(np.array(list(pairs.values())), unequal)
 
@@ -192,7 +202,7 @@ def _score_pairs(pairs: NDArray, unequal: bool) -> Rapd:
     else:
         finding = "Neither eye is clearly the weaker."
     if unequal:
-        finding += " The two eyes were not lit alike, which biases the score."
+        finding += " The two eyes were not lit alike, which may bias the score a little."
     low, high = np.clip([score - half, score + half], -1, 1).tolist()
     return Rapd(finding, len(pairs), score, low, high, right_lit, left_lit, weaker, unequal)
 
