@@ -17,6 +17,7 @@ from napari_pupil.video.bit_depth import SAMPLED_FRAMES
 from napari_pupil.video.capture_time import capture_times
 from napari_pupil.video.ffmpeg.conversion import Converter
 from napari_pupil.video.ffmpeg.decoder import Decoder
+from napari_pupil.video.ffmpeg.hdr import needs_tone_mapping
 from napari_pupil.video.ffmpeg.packets import list_packets
 from napari_pupil.video.ffmpeg.timeline import build_timeline
 from napari_pupil.video.ffmpeg.truncation import count_lost_frames, is_cut
@@ -87,8 +88,13 @@ class FFmpegVideo(Video):
             )
 
     def _sample_frames(self) -> Iterator[av.VideoFrame]:
+        """Yield frames from across the video, which set its brightness scale."""
+        indices = evenly_spaced(len(self), SAMPLED_FRAMES)
+        if needs_tone_mapping(self._packets.first_frame):
+            # HDR video is slow to decode, so stay close to its keyframes.
+            indices = sorted({min(i, self._timeline.group(i).start + 1) for i in indices})
         with closing(Decoder(self._packets, self._timeline)) as decoder:
-            for index in evenly_spaced(len(self), SAMPLED_FRAMES):
+            for index in indices:
                 with closing(decoder.frames(index)) as frames:
                     if frame := next(frames):
                         yield frame

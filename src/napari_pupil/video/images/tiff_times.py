@@ -50,7 +50,7 @@ def stated_times(path: Path, tiff: TiffFile, count: int) -> NDArray[np.float64]:
             f"{path.name}: the stack does not state how fast it was recorded; "
             "give the frame rate with --fps"
         )
-    return np.arange(count) * interval_s
+    return np.arange(count, dtype=np.float64) * interval_s
 
 
 def _ome_time_series(tiff: TiffFile) -> ElementTree.Element | None:
