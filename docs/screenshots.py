@@ -10,11 +10,11 @@ from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
 from napari_pupil import analyze
-from napari_pupil.analysis.edits.annotations import annotate, set_reviewed
+from napari_pupil.analysis.edits.annotations import set_reviewed
 from napari_pupil.gui.preferences import prefer
 from napari_pupil.simulate.samples import draw_sample
 from tests.drawn import namesake
-from tests.gui.user import User, wait
+from tests.gui.user import User, wait, wait_until
 
 
 def shoot(user, name):
@@ -29,7 +29,8 @@ def shoot(user, name):
 with tempfile.TemporaryDirectory() as folder:
     os.environ["NAPARI_PUPIL_DATA"] = folder
     prefer(rater="A")
-    user = User(napari.Viewer(), analyze(draw_sample(Path(folder))).path)
+    user = User(napari.Viewer()).open(analyze(draw_sample(Path(folder)), limbus_mm=11.7).path)
+    wait(1)
     user.click(user.on_plot(8.6))
     user.keys("Shift+Right")
     shoot(user, "sample")
@@ -44,7 +45,7 @@ with tempfile.TemporaryDirectory() as folder:
 
     user.tab("Annotate")
     user.press("Blind")
-    annotate(user.analysis, 25, 1175, "A", kind="window")
+    user.analysis.annotate(25, 1175, rater="A", kind="window")
     for start, end, keys in (
         (8, 9.2, ["0", "Shift+U"]),
         (23, 24, ["8", "U"]),
@@ -76,7 +77,7 @@ with tempfile.TemporaryDirectory() as folder:
             )
             set_reviewed(analysis, "A", number == 0)
     user.controls.open_study(Path(folder) / "study")
-    wait(2)
+    wait_until(lambda: user.session.cohort)
     user.press("Next to review")
     shoot(user, "study")
     user.viewer.close()

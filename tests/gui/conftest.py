@@ -3,29 +3,38 @@ from types import SimpleNamespace
 
 import pytest
 from npe2 import PluginManifest
+from qtpy.QtCore import QThreadPool
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QFileDialog, QInputDialog, QMessageBox
+from qtpy.QtWidgets import QFileDialog
 
 from napari_pupil.gui.preferences import prefer
 from tests.gui.user import User, wait
 
 
 @pytest.fixture
-def open_in_viewer(make_napari_viewer, npe2pm):
-    """Gives a `User`. An exception in any Qt callback fails the test."""
+def new_user(make_napari_viewer, npe2pm):
+    """Gives a `User` at an empty viewer. An exception in any Qt callback fails the test."""
     for plugin in ("napari", "napari-pupil"):
         npe2pm.register(PluginManifest.from_distribution(plugin))
-    prefer(rater="A")
     users = []
 
-    def open_in_viewer(path):
-        users.append(User(make_napari_viewer(show=True), path))
+    def new_user(rater="A"):
+        prefer(rater=rater)
+        users.append(User(make_napari_viewer(show=True)))
         return users[-1]
 
-    yield open_in_viewer
+    yield new_user
     wait()
+    QThreadPool.globalInstance().waitForDone(60_000)
+    left = [[*user.problems, *user.answers] for user in users]
     for user in users:
-        vars(user).clear()  # So that napari's own fixture can check that we leak no viewer.
+        user.leave()
+    assert not any(left), "a question was not expected, or was never asked"
+
+
+@pytest.fixture
+def open_in_viewer(new_user):
+    return lambda path: new_user().open(path)
 
 
 @pytest.fixture
@@ -34,14 +43,12 @@ def user(open_in_viewer, analysed):
 
 
 @pytest.fixture
-def answers(monkeypatch):
-    """What dialogs answer: set `folder`, `file` or `number`. `shown` lists the files opened."""
+def files(monkeypatch):
+    """What the system's file dialogs answer: set `folder` or `file`. `shown` lists opened files."""
     given = SimpleNamespace(shown=[])
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(given.folder))
-    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(given.file), ""))
-    for name in ("getInt", "getDouble"):
-        monkeypatch.setattr(QInputDialog, name, lambda *_: (given.number, True))
-    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
+    for name in ("getOpenFileName", "getSaveFileName"):
+        monkeypatch.setattr(QFileDialog, name, lambda *_: (str(given.file), ""))
     monkeypatch.setattr(
         QDesktopServices, "openUrl", lambda url: given.shown.append(Path(url.toLocalFile()))
     )

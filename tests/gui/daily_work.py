@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.gui.user import User, wait
 
-user = User(napari.Viewer(), sys.argv[1])
+user = User(napari.Viewer()).open(sys.argv[1])
 spot = user.on_picture
 user.tab("Correct")
 
@@ -35,7 +35,7 @@ user.go_to(22)
 user.keys("Shift+G")
 
 user.keys("Q")
-print("doubt", user.workspace.frame, flush=True)
+print("doubt", user.session.frame, flush=True)
 user.go_to(275)
 user.press("New limbus")
 user.drag(spot(80, 40), spot(240, 200))
@@ -63,7 +63,7 @@ user.press("Pupil")
 user.drag(spot(200, 120), spot(228, 120))
 user.go_to(60)
 user.keys("Ctrl+Z")
-print("undo", user.workspace.frame, flush=True)
+print("undo", user.session.frame, flush=True)
 user.go_to(50)
 user.drag(spot(200, 120), spot(228, 120), release=False)
 wait(1)

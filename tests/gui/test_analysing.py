@@ -1,15 +1,17 @@
 import copy
 import shutil
 import threading
+import time
 
 import numpy as np
 import pytest
 from napari.components import ViewerModel
 from npe2 import PluginManifest
-from qtpy.QtWidgets import QFileDialog, QMessageBox
+from qtpy.QtCore import QThreadPool
 
 from napari_pupil import PupilError, open_analysis
 from napari_pupil.geometry import Region
+from napari_pupil.gui.preferences import prefer
 from napari_pupil.pipeline import run
 from napari_pupil.video import VIDEO_SUFFIXES
 from tests import drawn
@@ -24,8 +26,12 @@ def test_from_opening_a_video_to_clicking_a_reaction(open_in_viewer, video):
     assert user.window.minimumSizeHint().height() <= 730
     assert user.window.minimumSizeHint().width() <= 1366
     user.press("Analyse")
-    wait_until(lambda: not user.commands.runner.running)
-    assert table.model().rowCount() == 2
+    user.wait_for_run()
+    assert [cells[2][1] for cells in table.rows.cells] == ["Strong constriction", "Medium dilation"]
+    before, after = map(float, table.rows.cells[0][3][1].split(" → "))
+    assert (before, after) == pytest.approx((0.72, 0.58), abs=0.03)
+    assert user.controls.video_kind.note.text() == "detected automatically"
+    assert user.button("Surgery").isChecked()
 
     user.click(user.on_plot(7.5))
     frame = viewer.dims.current_step[0]
@@ -38,24 +44,39 @@ def test_from_opening_a_video_to_clicking_a_reaction(open_in_viewer, video):
 
     user.keys(",")
     assert viewer.dims.current_step[0] == pytest.approx(75, abs=5)
-    user.drag(user.on_plot(user.workspace.frame / 25), user.on_plot(10))
+    user.drag(user.on_plot(user.session.frame / 25), user.on_plot(10))
     assert viewer.dims.current_step[0] == pytest.approx(250, abs=1)
-    table.sortByColumn(2, table.horizontalHeader().sortIndicatorOrder().DescendingOrder)
+    table.sortByColumn(3, table.horizontalHeader().sortIndicatorOrder().DescendingOrder)
     user.click(user.on_cell(table, 0, 0))
-    assert user.workspace.selection.direction == "dilation"
+    assert user.session.selection.direction == "dilation"
 
 
 def test_settings_update_the_plot_at_once_without_the_network(user, monkeypatch):
     monkeypatch.delattr(run.Job, "steps")
-    form, timeline = user.controls.analyse.detector.form, user.plot.timeline
-    form.detector.value = "extrema"
-    smooth = timeline.filtered[0].values.copy()
+    panel, timeline = user.controls.analyse.detector, user.plot.timeline
+    panel.form.detector.value = "extrema"
+    form = panel.form
+    smooth = timeline.curves[0].filtered.values.copy()
     form.cutoff_hz.value = 1.0
-    assert np.nanmin(timeline.filtered[0].values) < np.nanmin(smooth) - 1
+    assert np.nanmin(timeline.curves[0].filtered.values) < np.nanmin(smooth) - 1
     assert sum(band.stretch is not None for band in timeline.bands.bands) == 2
     form.delta.value = 0.35
     assert sum(band.stretch is not None for band in timeline.bands.bands) == 1
     assert open_analysis(user.analysis.path).settings.detector.delta == 0.35
+    user.press("Undo")
+    assert form.delta.value == open_analysis(user.analysis.path).settings.detector.delta == 0.12
+    form.configuration.value = "I"
+    assert (form.cutoff_hz.value, form.delta.value) == (0.05, 0.06)  # As in Sokolova et al.
+
+
+def test_a_rejected_detection_counts_nowhere_but_in_the_score(user):
+    user.analysis.annotate(75, 100, rater="A")
+    user.keys(".", "N")
+    assert "1 reaction (1 rejected)" in user.controls.analyse.findings.text()
+    shown = [band.stretch for band in user.plot.timeline.bands.bands if band.stretch]
+    assert [reaction.direction for reaction in shown] == ["dilation"]
+    user.tab("Score")
+    assert [outcome.result for outcome in user.session.outcomes] == ["hit", "false alarm"]
 
 
 @pytest.fixture
@@ -73,10 +94,10 @@ def test_results_show_while_running_and_a_cancelled_run_resumes(open_in_viewer, 
     wait_until(lambda: "left" in user.controls.analyse.progress.text())
     user.press("Cancel")
     gate.release(10)
-    wait_until(lambda: not user.commands.runner.running)
-    assert 64 <= np.isfinite(user.plot.timeline.raw[0].values).sum() < 290
+    user.wait_for_run()
+    assert 64 <= np.isfinite(user.plot.timeline.curves[0].raw.values).sum() < 290
     user.press("Resume")
-    wait_until(lambda: not user.commands.runner.running)
+    user.wait_for_run()
     assert user.analysis.predictions.analysed.all()
 
 
@@ -85,7 +106,9 @@ def test_closing_the_window_mid_run_stops_it_and_keeps_what_was_done(open_in_vie
     user.press("Analyse")
     wait_until(lambda: user.analysis.predictions.chunks)
     user.viewer.close()
-    assert "pupil analysis" not in [thread.name for thread in threading.enumerate()]
+    wait()
+    gate.release(10)
+    assert QThreadPool.globalInstance().waitForDone(60_000)
     assert 64 <= open_analysis(video).predictions.analysed.sum() < 300
 
 
@@ -99,12 +122,16 @@ def test_a_second_video_replaces_the_first_and_layers_can_be_deleted(user, analy
     layers.remove("Ellipses")
     user.go_to(3)
     user.press("Analyse")
-    wait_until(lambda: not user.commands.runner.running)
+    user.wait_for_run()
     assert layers["Ellipses"].nshapes == 2
     layers.remove("second.mp4")
     wait()
     user.keys("K", ".", "G")
-    assert (user.analysis, len(layers), len(user.plot.timeline.raw[0].values)) == (None, 0, 0)
+    assert (user.analysis, len(layers), len(user.plot.timeline.curves[0].raw.values)) == (
+        None,
+        0,
+        0,
+    )
 
 
 def test_3d_rolling_saving_and_duplicating_never_load_the_whole_video(user, monkeypatch, tmp_path):
@@ -134,39 +161,54 @@ def test_3d_rolling_saving_and_duplicating_never_load_the_whole_video(user, monk
     assert viewer.layers[0].thumbnail[..., :3].std() > 10
 
 
-def test_a_drawn_region_and_an_aspect_ratio_are_stored(user, monkeypatch):
-    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
-    user.commands.region.draw()
+def test_a_drawn_region_and_an_aspect_ratio_are_stored(user):
+    user.plugin.region.draw()
     user.drag(user.on_picture(40, 20), user.on_picture(280, 220))
     (region,) = open_analysis(user.analysis.path).settings.regions
     assert vars(region) == pytest.approx(vars(Region(40, 20, 240, 200)), abs=2)
     assert user.controls.analyse.run_button.text() == "Analyse again"
+    user.will_answer("Change the aspect ratio")
     user.controls.analyse.options.aspect.textActivated.emit("8:3")
     assert user.viewer.layers[0].data.shape == (300, 240, 640, 3)
     assert np.ptp(user.viewer.layers["Region"].data[0], axis=0) == pytest.approx((200, 480), abs=4)
 
 
-def test_a_moved_video_is_asked_for(open_in_viewer, analysed, tmp_path, monkeypatch):
-    moved = shutil.move(analysed, tmp_path / "moved.mp4")
-    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(moved), ""))
+def test_a_moved_video_is_asked_for(open_in_viewer, analysed, tmp_path, files):
+    files.file = moved = shutil.move(analysed, tmp_path / "moved.mp4")
     assert open_in_viewer(f"{analysed}.pupil").analysis.video.path == moved
 
 
+def test_the_window_stays_alive_while_a_slow_disk_opens_a_video(user, analysed, monkeypatch):
+    threads = []
+
+    def open_slowly(*arguments, **options):
+        threads.append(threading.current_thread())
+        time.sleep(0.6)
+        return open_analysis(*arguments, **options)
+
+    monkeypatch.setattr("napari_pupil.gui.opening.open_analysis", open_slowly)
+    first = user.analysis
+    user.open(analysed)
+    assert threads != [threading.main_thread()]
+    assert user.saw_progress
+    assert user.analysis not in (first, None)
+
+
 def test_playback_follows_the_clock_by_skipping_frames_and_loops(user, monkeypatch):
-    player, clock = user.commands.player, [0.0]
+    player, clock = user.plugin.player, [0.0]
     monkeypatch.setattr("napari_pupil.gui.player.monotonic", lambda: clock[0])
 
     def frame_after(seconds):
         clock[0] += seconds
         wait(0.1)
-        return user.workspace.frame
+        return user.session.frame
 
     user.keys("K")
     assert frame_after(1) == 25
     user.keys("PgUp", "PgUp", "PgUp")
     assert (player.speed, frame_after(1)) == (4, 125)
     user.keys("K", ",", "Shift+K")
-    start = user.workspace.selection.start_frame
+    start = user.session.selection.start_frame
     assert frame_after(0.1) == start + 10
     assert frame_after(0.5) == pytest.approx(start - 12.5, abs=1)
 
@@ -181,6 +223,9 @@ def test_the_reader_works_without_a_window_and_takes_every_kind_of_video(analyse
     npe2pm.register(manifest)
     image, masks, _ = ViewerModel().open(f"{analysed}.pupil", plugin="napari-pupil")
     assert image.data[7].shape == (240, 320, 3)
+    with pytest.raises(PupilError, match="No rater"):
+        masks.paint((150, 5, 5), 1)
+    prefer(rater="A")
     masks.paint((150, 5, 5), 1)
     assert open_analysis(analysed).labels(150)[5, 5] == 1
 

@@ -6,17 +6,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QFileDialog
 
-from napari_pupil import open_analysis
-from napari_pupil.analysis.edits import annotations, corrections
+from napari_pupil import PupilError, open_analysis
+from napari_pupil.analysis.edits import corrections
+from napari_pupil.gui.preferences import prefer
 from tests import drawn
-from tests.gui.user import LEFT, wait, wait_until
+from tests.gui.user import LEFT, choose, wait, wait_until
 
 
-def test_a_days_work_with_mouse_and_keys_survives_a_kill(
-    analysed, open_in_viewer, tmp_path, monkeypatch
-):
+def test_a_days_work_with_mouse_and_keys_survives_a_kill(analysed, tmp_path, monkeypatch):
+    prefer(rater="A")
     before = open_analysis(analysed).measurements
     monkeypatch.setenv("NAPARI_CONFIG", str(tmp_path / "napari.yaml"))
     command = [sys.executable, "-m", "tests.gui.daily_work", analysed]
@@ -29,7 +28,7 @@ def test_a_days_work_with_mouse_and_keys_survives_a_kill(
     assert int(doubt[1]) in (*range(10, 25), *drawn.BLACK)
     assert undo == ["undo", "40"]
 
-    analysis = open_in_viewer(f"{analysed}.pupil").analysis
+    analysis = open_analysis(analysed)
     after = analysis.measurements
     assert after.index[after["status"] == "corrected"].tolist() == [10, 11, 12, 13, 20, 24, 50, 275]
     wider = after["pupil_width_px"] - before["pupil_width_px"]
@@ -54,7 +53,7 @@ def test_a_days_work_with_mouse_and_keys_survives_a_kill(
 
 
 def test_a_long_stroke_is_one_undo_step_and_the_plot_follows(user):
-    before = user.plot.timeline.raw[0].values[0]
+    before = user.plot.timeline.curves[0].raw.values[0]
     user.tab("Correct")
     user.press("Pupil")
     user.drag(user.on_picture(200, 120), user.on_picture(228, 120), release=False)
@@ -62,10 +61,10 @@ def test_a_long_stroke_is_one_undo_step_and_the_plot_follows(user):
     user.move(user.on_picture(228, 140))
     QTest.mouseRelease(user.window.windowHandle(), LEFT, pos=user.on_picture(228, 140))
     wait()
-    assert user.plot.timeline.raw[0].values[0] > before + 10
-    assert len(user.analysis.history.done) == 1
+    assert user.plot.timeline.curves[0].raw.values[0] > before + 10
+    assert len(user.analysis.history.undo_stack) == 1
     user.keys("Ctrl+Z")
-    assert user.plot.timeline.raw[0].values[0] == before
+    assert user.plot.timeline.curves[0].raw.values[0] == before
     assert user.viewer.layers["Masks"].get_value((0, 120, 228)) == 1
 
 
@@ -87,34 +86,15 @@ def test_a_click_on_an_ellipse_is_no_edit_but_resizing_turning_and_deleting_are(
     assert set(np.unique(user.analysis.labels(0))) == {0, 1}
 
 
-def test_an_edit_that_cannot_be_stored_is_said_and_not_shown_as_done(user):
-    user.analysis.path.rename(user.analysis.path.with_name("away"))
+def test_an_edit_that_cannot_be_stored_is_said_and_not_shown_as_done(user, monkeypatch):
+    def refuse(*_):
+        raise PupilError("the disk is full")
+
+    monkeypatch.setattr(type(user.analysis.store), "write", refuse)
     user.viewer.layers["Masks"].paint((0, 5, 5), 1)
     wait()
-    assert "moved or deleted" in user.message
+    assert "disk is full" in user.message
     assert user.viewer.layers["Masks"].get_value((0, 5, 5)) == 0
-
-
-def test_blind_mode_hides_the_model_and_other_raters_and_is_recorded(user, analysed):
-    annotations.annotate(user.analysis, 10, 20, "B")
-    timeline = user.plot.timeline
-    user.tab("Annotate")
-    user.press("Blind")
-    for _ in range(2):
-        assert not timeline.bands.bands
-        assert not timeline.lanes.bands
-        assert not any(len(curve.values) for curve in (*timeline.raw, *timeline.filtered))
-        assert [layer.visible for layer in user.viewer.layers] == [True, False, False]
-        assert (
-            user.controls.analyse.table.rows.items == user.controls.annotate.table.rows.items == []
-        )
-        user.viewer.open(analysed, plugin="napari-pupil")
-        wait()
-    user.drag(user.on_plot(3), user.on_plot(4))
-    (mine,) = user.analysis.edits.marked(rater="A")
-    assert (mine.origin, mine.direction, mine.start_frame, mine.end_frame) == ("blind", "", 75, 100)
-    user.press("Blind")
-    assert all(layer.visible for layer in user.viewer.layers)
 
 
 def test_annotating_needs_no_analysis_and_the_table_is_editable(open_in_viewer, video):
@@ -137,18 +117,17 @@ def test_annotating_needs_no_analysis_and_the_table_is_editable(open_in_viewer, 
     assert list(stored.edits.reviews) == ["A"]
 
 
-def test_scores_are_live_and_differences_are_settled_by_key(user, tmp_path, monkeypatch):
+def test_scores_are_live_and_only_a_finished_consensus_is_a_truth(user):
     for start in (75, 230):
-        annotations.annotate(user.analysis, start, start + 25, "A")
-    (tmp_path / "B.csv").write_text(
-        "start;end;direction;strength\n3;4;constriction;strong\n7;8;;\n"
-    )
-    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "B.csv"), ""))
+        user.analysis.annotate(start, start + 25, rater="A")
+    colleague = open_analysis(user.analysis.path)
+    colleague.annotate(75, 100, rater="B", direction="constriction", strength="strong")
+    colleague.annotate(175, 200, rater="B")
+    user.analysis.refresh()
     user.tab("Annotate")
-    user.press("Import")
     user.click(user.on_cell(user.controls.annotate.table, 2, 0))
     user.keys("Shift+Del")
-    assert "B's annotation" in user.message
+    assert "B's mark" in user.message
 
     panel = user.controls.score
     user.tab("Score")
@@ -157,17 +136,25 @@ def test_scores_are_live_and_differences_are_settled_by_key(user, tmp_path, monk
     seen = []
     for _ in range(3):
         user.keys(".")
-        seen.append(user.workspace.selection.result)
+        seen.append(user.session.selection.result)
     assert seen == ["hit", "false alarm", "miss"]
-    panel.second.setCurrentText("B")
-    panel.second.activated.emit(1)
-    wait()
+    choose(panel.second, "B")
     user.press("Start consensus")
-    user.keys("N", "N")
+    user.keys("N")
+    choose(panel.first, "consensus")
+    assert "not finished" in panel.summary.text()
+    assert not user.session.outcomes
+    assert not panel.cells["H", 0].isVisible()
+    choose(panel.first, "A")
+    choose(panel.second, "B")
+    user.press("Start consensus")
+    user.keys("N")
     assert [i.start_frame for i in user.analysis.edits.marked(rater="consensus")] == [75, 175]
+    choose(panel.first, "consensus")
+    assert panel.cells["H", 0].text() == "100.0%"
 
 
 def test_another_viewers_edit_appears(user, analysed):
     corrections.mark_no_eye(open_analysis(analysed), 0, 0, "C")
     wait_until(lambda: user.viewer.layers["Ellipses"].nshapes == 0)
-    assert np.isnan(user.plot.timeline.raw[0].values[0])
+    assert np.isnan(user.plot.timeline.curves[0].raw.values[0])

@@ -1,69 +1,62 @@
+from importlib.util import find_spec
+
+import numpy as np
 import pandas as pd
 import pytest
 from qtpy.QtTest import QTest
 
-from napari_pupil import open_analysis
-from napari_pupil.analysis.edits import annotations
+from napari_pupil import analyze, open_analysis
 from napari_pupil.gui.preferences import preferences
+from napari_pupil.gui.workers import ChildProcess
+from napari_pupil.video.writer import write_video
 from tests import drawn
 from tests.gui.user import LEFT, wait_until
 
 
-def rows(user):
-    return [cells[:2] for cells in user.controls.study.table.rows.cells]
+def states(user):
+    study = user.controls.study
+    wait_until(lambda: not (study.batch.running or study.reader.running))
+    return [cells[1] for cells in study.table.rows.cells]
 
 
-def test_a_folder_is_analysed_reviewed_validated_and_exported(user, analysed, answers, tmp_path):
-    study, answers.folder = user.controls.study, analysed.parent
-    drawn.write_clip(analysed.with_name("second.mp4"), 60)
+def test_a_folder_is_analysed_settled_reviewed_and_exported(user, analysed, files, tmp_path):
+    study, files.folder = user.controls.study, analysed.parent
+    drawn.write_clip(analysed.with_name("second.mp4"), 20)
     analysed.with_name("torn.avi").write_text("no video")
+    write_video(analysed.with_name("wall.mp4"), [np.full((96, 128, 3), 120, np.uint8)] * 6, 25)
     user.tab("Study")
     user.press("Folder")
-    wait_until(lambda: rows(user))
-    assert rows(user)[1:] == [["second", "not analysed"], ["torn", "not analysed"]]
+    assert states(user) == ["to review", *["not analysed"] * 3]
     user.press("Sheet")
     user.press("Analyse folder")
-    wait_until(
-        lambda: (
-            rows(user)[:2] == [["S001", "to review"], ["S002", "to review"]]
-            and not study.child.running
-        )
+    assert states(user) == ["to review", "to review", "failed", "choose its kind"]
+    assert user.message.startswith("Not analysed: 2.")
+
+    user.click(user.on_cell(study.table, 3, 0))
+    assert user.analysis.name == "wall.mp4"
+    assert "no eye" in user.message
+    assert "--preset" not in user.everything_written()
+    user.press("Surgery")
+    assert states(user)[3] == "not analysed"
+    assert (
+        analyze(analysed.with_name("wall.mp4"), study={"study_id": "S004"}).preset.name == "surgery"
     )
-    assert rows(user)[2] == ["S003", "failed"]
-    assert user.message.startswith("Failed: 1;")
-    annotations.set_reviewed(user.analysis, "A")
+
     user.press("Next to review")
-    assert user.analysis.name == "second.mp4"
-    wait_until(lambda: rows(user)[0] == ["S001", "reviewed"])
+    assert user.analysis.name == analysed.name
+    user.tab("Annotate")
+    user.press("I have watched")
+    user.tab("Study")
+    assert states(user)[0] == "reviewed"
 
-    answers.number = 3
-    user.pick("Validate", "Measure")
-    for _ in range(2):
-        wait_until(lambda: user.workspace.layer("edge"))
-        assert not user.viewer.layers["Masks"].visible
-        assert not user.plot.timeline.lines
-        for radius in (50, 80):
-            for x, y in ((1, 0), (0.6, 0.8), (-0.6, 0.8), (-1, 0), (0, -1)):
-                user.click(user.on_picture(160 + radius * x, 120 + radius * y))
-            user.press("Done")
-    user.press("Cannot be measured")
-    assert user.message == "You have measured the whole sample."
-    assert (user.workspace.blind, preferences().blind) == (False, False)
-    assert not open_analysis(analysed).edits.corrections
-    answers.folder = tmp_path / "out"
-    user.pick("Validate", "Report")
-    own = pd.read_csv(answers.folder / "validation_readings.csv").query("by == 'A'")
-    assert own["size"].dropna().tolist() == pytest.approx([50 / 80] * 2, abs=0.02)
-
-    user.press("IDs, not names")
-    answers.folder = tmp_path / "shared"
+    files.folder = tmp_path / "shared"
+    user.will_answer("Export anonymously")
     user.press("Export study")
-    wait_until(lambda: not study.child.running)
-    assert answers.shown[-1] == tmp_path / "shared" / "cohort.html"
-    shared = pd.read_csv(tmp_path / "shared" / "cohort.csv")
-    assert shared["recording"].tolist() == ["S001", "S002", "S003"]
+    assert files.shown[-1] == files.folder / "cohort.html"
+    shared = pd.read_csv(files.folder / "cohort.csv")
+    assert shared["recording"].tolist() == ["S001", "S002", "S003", "S004"]
     assert shared["status"][2] == "failed"
-    assert not [p for p in (tmp_path / "shared").rglob("*.*") if b"torn.avi" in p.read_bytes()]
+    assert not [p for p in files.folder.rglob("*.*") if b"torn.avi" in p.read_bytes()]
 
     sheet = analysed.with_name("study.xlsx")
     pd.read_excel(sheet).assign(group="late").to_excel(sheet, index=False)
@@ -71,13 +64,70 @@ def test_a_folder_is_analysed_reviewed_validated_and_exported(user, analysed, an
     assert user.message.startswith("The sheet has changed")
 
 
+def test_each_group_of_files_is_asked_about_with_buttons_that_name_the_choice(
+    new_user, video, tmp_path, files
+):
+    for number, name in enumerate(("eye0", "eye1", "op_part1", "op_part2")):
+        drawn.namesake(video, tmp_path / "study" / f"{name}.mp4", number)
+    user = new_user()
+    user.controls.open_study(tmp_path / "study")
+    user.will_answer("Keep them separate")
+    user.will_answer("Join them")
+    user.press("Sheet")
+    assert "at the same time" in user.questions[0]
+    rows = pd.read_excel(files.shown[0])["files"].tolist()
+    assert rows == ["eye0.mp4", "eye1.mp4", "op_part1.mp4 | op_part2.mp4"]
+
+
+def test_each_rater_measures_the_whole_sample_blind(user, analysed, files, tmp_path):
+    def click_round(radius):
+        for x, y in ((1, 0), (0.6, 0.8), (-0.6, 0.8), (-1, 0), (0, -1)):
+            user.click(user.on_picture(160 + radius * x, 120 + radius * y))
+
+    validate = user.controls.study.validate
+    user.controls.open_study(analysed.parent)
+    user.will_answer("Draw the sample", number=2)
+    user.pick("Validate", "Measure")
+    assert not user.layer("masks").data[user.session.frame].any()
+    assert not user.plot.timeline.lines
+    for radius in (50, 80):
+        click_round(radius)
+        user.press("Done")
+    click_round(30)
+
+    user.become("B")
+    assert validate.instruction.text().startswith("Frame 1 of 2")
+    assert (len(user.layer("edge").data), user.layer("fit").nshapes) == (0, 0)
+    assert not user.plot.timeline.lines
+    user.press("Cannot be measured")
+    user.press("Cannot be measured")
+    assert user.message == "You have measured the whole sample."
+    assert user.plot.timeline.lines
+    assert not preferences().blind
+    assert not open_analysis(analysed).edits.corrections
+
+    files.folder = tmp_path / "out"
+    user.pick("Validate", "Report")
+    own = pd.read_csv(files.folder / "validation_readings.csv").query("by == 'A'")
+    assert own["size"].dropna().tolist() == pytest.approx([50 / 80], abs=0.02)
+
+
+def test_learning_says_why_it_cannot_run_without_torch(new_user, monkeypatch):
+    looked_up = "napari_pupil.training.requirements.find_spec"
+    monkeypatch.setattr(looked_up, lambda name: None if name == "torch" else find_spec(name))
+    user = new_user()
+    user.tab("Correct")
+    assert not user.button("Learn").isEnabledTo(user.controls.correct)
+    assert "PyTorch" in user.everything_written()
+
+
+@pytest.mark.skipif(find_spec("torch") is None, reason="training needs torch")
 def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone(
     user, monkeypatch, own_data_folder
 ):
-    child = type(user.controls.study.child)
-    start = child.start
+    start = ChildProcess.start
     monkeypatch.setattr(
-        child, "start", lambda self, arguments: start(self, [*arguments, "--steps", 3])
+        ChildProcess, "start", lambda self, arguments: start(self, [*arguments, "--steps", 3])
     )
     user.tab("Correct")
     user.press("Learn")
@@ -92,16 +142,16 @@ def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone
     user.press("Learn")
     dialog = user.controls.correct.learning
     QTest.mouseClick(dialog.leave, LEFT)
-    assert not dialog.child.running
+    assert not dialog.process.running
     user.window.activateWindow()
     user.press("Learn")
     dialog = user.controls.correct.learning
-    wait_until(lambda: not dialog.child.running)
+    wait_until(lambda: not dialog.process.running)
     assert len(dialog.curve.getData()[1]) == 3
-    assert "pupil: old 0.9" in dialog.words.text() or "pupil: old 1.0" in dialog.words.text()
+    assert "pupil: old 0.9" in dialog.status.text() or "pupil: old 1.0" in dialog.status.text()
     assert user.analysis.settings.run.model == "default"
     QTest.mouseClick(dialog.use, LEFT)
-    wait_until(lambda: not user.commands.runner.running)
+    user.wait_for_run()
     (model,) = (own_data_folder / "models").iterdir()
     stored = open_analysis(user.analysis.path)
     assert (stored.settings.run.model, stored.edits.corrections) == (str(model), work)

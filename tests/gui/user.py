@@ -1,24 +1,36 @@
 """Someone at a real viewer, whose clicks and keys go through the window as a person's do."""
 
 import time
+from contextlib import suppress
 
 import numpy as np
-from qtpy.QtCore import QPoint, QPointF, Qt
-from qtpy.QtGui import QKeySequence
+from qtpy.QtCore import QEvent, QPoint, QPointF, Qt, QTimer
+from qtpy.QtGui import QKeyEvent, QKeySequence
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication, QPushButton
+from qtpy.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QLabel,
+    QProgressDialog,
+    QPushButton,
+    QWidget,
+)
 
-from napari_pupil.gui.docks import commands_of
+from napari_pupil.gui.docks import ControlDock, show_docks
+from napari_pupil.gui.panels.table import StretchTable
+from napari_pupil.gui.plot.dock import PlotDock
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
 
-def wait(seconds=0.06):
+def wait(seconds=0.01):
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         QApplication.processEvents()
-        time.sleep(0.005)
-    QApplication.processEvents()
+        time.sleep(0.002)
+    for _ in range(3):  # A timer that was started by the last event, and what that one starts.
+        QApplication.processEvents()
 
 
 def wait_until(condition):
@@ -28,28 +40,76 @@ def wait_until(condition):
         wait(0.02)
 
 
+def choose(box, text):
+    """Choose from a combo box. A real click would wait in its popup."""
+    index = box.findText(text)
+    assert index >= 0
+    box.setCurrentIndex(index)
+    box.activated.emit(index)
+    box.textActivated.emit(text)
+    wait()
+
+
 class User:
-    def __init__(self, viewer, path):
+    def __init__(self, viewer):
         self.viewer = viewer
         viewer.window.resize(1366, 768)
-        viewer.open(path, plugin="napari-pupil")
-        self.commands = commands_of(viewer)
-        self.workspace = self.commands.workspace
-        self.controls, self.plot = (
-            viewer.window.dock_widgets[f"{name} (napari-pupil)"] for name in ("Controls", "Plot")
-        )
+        self.plugin = show_docks(viewer)
+        self.session = self.plugin.session
+        self.controls, self.plot = (self.plugin.docks[d].panel for d in (ControlDock, PlotDock))
         self.window = self.controls.window()
         self.window.activateWindow()
-        wait_until(lambda: self.workspace.analysis is not None)
-        wait(0.6)
+        self.answers, self.questions, self.problems = [], [], []
+        self.saw_progress = False
+        self._watch = QTimer(self.window, interval=10, timeout=self._answer_question)
+        self._watch.start()
+        wait()
+
+    def open(self, path):
+        self.viewer.open(path, plugin="napari-pupil")
+        wait(0.1)
+        self.viewer.reset_view()
+        return self
+
+    def will_answer(self, button, fill=None, **values):
+        """At the next question, set its fields to `values`, call `fill`, and press `button`."""
+        self.answers.append((button, fill, values))
+
+    def _answer_question(self):
+        dialog = QApplication.activeModalWidget()
+        self.saw_progress |= isinstance(dialog, QProgressDialog)
+        if dialog is None or isinstance(dialog, QProgressDialog):
+            return
+        self.questions.append(" ".join(label.text() for label in dialog.findChildren(QLabel)))
+        try:
+            assert self.answers, f"an unexpected question: {self.questions[-1]}"
+            button, fill, values = self.answers.pop(0)
+            fields = (getattr(w, "_magic_widget", None) for w in dialog.findChildren(QWidget))
+            named = {field.name: field for field in fields if field is not None}
+            for name, value in values.items():
+                named[name].value = value
+            if fill:
+                fill(dialog)
+            buttons = {b.text(): b for b in dialog.findChildren(QPushButton)}
+            assert not {"Yes", "No", "OK"} & set(buttons)
+            QTest.mouseClick(
+                next(b for text, b in buttons.items() if text.startswith(button)), LEFT
+            )
+        except Exception as problem:
+            self.problems.append(problem)
+            dialog.reject()
+        self.window.activateWindow()
 
     @property
     def analysis(self):
-        return self.workspace.analysis
+        return self.session.analysis
 
     @property
     def message(self):
         return self.controls.message.text()
+
+    def layer(self, role):
+        return self.plugin.layers.get(role)
 
     def at(self, widget, point=None):
         return widget.mapTo(self.window, widget.rect().center() if point is None else point)
@@ -76,7 +136,7 @@ class User:
 
     def move(self, point):
         QTest.mouseMove(self.window.windowHandle(), point)
-        wait(0.03)
+        wait(0.015)  # pyqtgraph drops moves that come less than 10 ms apart.
 
     def click(self, point):
         self.move(point)
@@ -91,8 +151,8 @@ class User:
         self.move(start + QPoint(0, 1))
         self.move(start)
         QTest.mousePress(self.window.windowHandle(), LEFT, PLAIN, start)
-        for step in range(1, 7):
-            self.move(start + (end - start) * (step / 6))
+        for step in range(1, 5):
+            self.move(start + (end - start) * (step / 4))
         if release:
             QTest.mouseRelease(self.window.windowHandle(), LEFT, PLAIN, end)
         wait()
@@ -103,19 +163,30 @@ class User:
             QTest.keyClick(self.window.windowHandle(), keys.key(), keys.keyboardModifiers())
             wait()
 
-    def press(self, words, nth=0):
+    def hold(self, name, repeats=4):
+        """Hold a key down for long enough that the keyboard repeats it, as X11 does."""
+        keys, press, release = QKeySequence(name)[0], QEvent.Type.KeyPress, QEvent.Type.KeyRelease
+        text = name[-1].lower() if len(name.split("+")[-1]) == 1 else ""
+        events = [(press, False), *[(release, True), (press, True)] * repeats, (release, False)]
+        for kind, repeated in events:
+            event = QKeyEvent(kind, keys.key(), keys.keyboardModifiers(), text, repeated)
+            QApplication.sendEvent(self.window.windowHandle(), event)
+            wait()
+
+    def button(self, text, nth=0):
         """The visible button whose text starts so."""
-        buttons = [
-            b for dock in (self.controls, self.plot) for b in dock.findChildren(QAbstractButton)
-        ]
-        button = [b for b in buttons if b.isVisible() and b.text().startswith(words)][nth]
+        docks = self.controls, self.plot
+        buttons = [b for dock in docks for b in dock.findChildren(QAbstractButton)]
+        return [b for b in buttons if b.isVisible() and b.text().startswith(text)][nth]
+
+    def press(self, text, nth=0):
+        button = self.button(text, nth)
         self.click(self.at(button, QPoint(12, button.height() // 2)))
 
-    def pick(self, button, words):
+    def pick(self, button, text):
         """An entry of a button's menu. A real click would wait in the menu's own event loop."""
-        buttons = self.controls.findChildren(QPushButton)
-        (menu,) = (b.menu() for b in buttons if b.isVisible() and b.text() == button)
-        next(action for action in menu.actions() if action.text().startswith(words)).trigger()
+        actions = self.button(button).menu().actions()
+        next(action for action in actions if action.text().startswith(text)).trigger()
         wait()
 
     def tab(self, title):
@@ -126,3 +197,29 @@ class User:
     def go_to(self, frame):
         self.viewer.dims.set_point(0, frame)
         wait()
+
+    def become(self, rater):
+        self.will_answer("Use this name", name=rater)
+        self.pick("Rater", "Change")
+
+    def wait_for_run(self):
+        wait_until(lambda: not self.plugin.runner.running)
+
+    def everything_written(self):
+        """All the text in both docks, on any tab, with that of tables and lists."""
+        texts = []
+        for dock in (self.controls, self.plot):
+            for widget in dock.findChildren(QWidget):
+                if isinstance(widget, QLabel | QAbstractButton):
+                    texts.append(widget.text())
+                elif isinstance(widget, QComboBox):
+                    texts += map(widget.itemText, range(widget.count()))
+                elif isinstance(widget, StretchTable):
+                    texts.append(str(widget.rows.cells))
+        return " ".join([*texts, *self.plot.timeline.lane_names])
+
+    def leave(self):
+        """Let go of the viewer, so that napari's fixture can check that it is freed."""
+        with suppress(RuntimeError):  # The window may have been closed already.
+            self._watch.stop()
+        vars(self).clear()

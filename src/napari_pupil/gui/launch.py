@@ -6,22 +6,33 @@ import napari
 from napari.qt import get_qapp
 
 from napari_pupil.gui.docks import ControlDock, show_docks
-from napari_pupil.gui.opening import open_asking
+from napari_pupil.gui.opening import open_recording
+from napari_pupil.gui.preferences import preferences
 from napari_pupil.study.files import is_study_folder
 
 
 def launch(path: Path | None, store: Path | None, fps: float | None, numbered: bool | None) -> None:
+    """Open the viewer, and return when the user closes it.
+
+    Parameters
+    ----------
+    path
+        A video, a folder of frames, a `.pupil` file or a study's folder, to show at once.
+    store, fps, numbered
+        As for `open_analysis`.
+    """
     get_qapp()
-    # Before there is a window, so that a bad file is one line in the terminal.
-    study = path if path is not None and is_study_folder(path) else None
-    analysis = None if path is None or study else open_asking([path], store, fps, numbered)
+    store, analysis = store or preferences().store, None
+    # The file is opened before there is a window, so that a bad one is one line in the terminal.
+    if path is not None and not is_study_folder(path):
+        analysis = open_recording([path], store=store, fps=fps, numbered=numbered)
     viewer = napari.Viewer(title="napari-pupil")
-    workspace = show_docks(viewer)
-    workspace.store = store
-    controls = next(d for d in viewer.window.dock_widgets.values() if isinstance(d, ControlDock))
+    plugin = show_docks(viewer)
+    plugin.session.store = store
+    controls = plugin.docks[ControlDock].panel
     controls.window().showMaximized()
-    if study is not None:
-        controls.open_study(study)
     if analysis is not None:
-        workspace.show(analysis)
+        plugin.session.open(analysis)
+    elif path is not None:
+        controls.open_study(path)
     napari.run()

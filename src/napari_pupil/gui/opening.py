@@ -1,55 +1,86 @@
-"""Open a recording, asking the user for what its files do not say."""
+"""Open a recording in a worker, asking the user for what its files do not say."""
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from magicgui.widgets import request_values
-from qtpy.QtWidgets import QFileDialog
+from pydantic import BaseModel, Field
 
 from napari_pupil.analysis import Analysis, open_analysis
-from napari_pupil.gui.preferences import preferences
+from napari_pupil.analysis.edits.other_files import backup_of_lost_work
+from napari_pupil.analysis.opening import backups_of_file
+from napari_pupil.gui.dialogs import ask, ask_choice, ask_file, ask_folder, ask_form
+from napari_pupil.gui.forms import build_form
+from napari_pupil.gui.workers import wait_for
+from napari_pupil.storage.backups import replace_with_backup
+from napari_pupil.storage.database import UnusableFileError
 from napari_pupil.storage.location import VideoNotFoundError
 from napari_pupil.video import TIFF_SUFFIXES, VIDEO_SUFFIXES, FrameRateNeededError
 
+_RESTORE = "Restore the backup"
 
-def open_asking(
-    paths: Sequence[Path],
-    store: Path | None = None,
-    fps: float | None = None,
-    numbered: bool | None = None,
-    paired: bool = False,
-) -> Analysis | None:
-    """None if the user cancels."""
-    path, store = paths[0], store or preferences().store
+
+class _FrameRate(BaseModel):
+    fps: float = Field(0, ge=0, title="Frames per second")
+    numbered: bool = Field(False, title="The last number in each name is its frame number")
+
+
+def open_recording(paths: Sequence[Path], **options: Any) -> Analysis:
+    """Open an analysis with its video, and offer a backup if human work has been lost.
+
+    Parameters
+    ----------
+    paths, **options
+        As for `open_analysis`.
+
+    Raises
+    ------
+    CancelledError
+        If the user cancels.
+    """
+    title = f"Opening {paths[0].name}"
     try:
-        analysis = open_analysis(paths, store=store, paired=paired, fps=fps, numbered=numbered)
-    except FrameRateNeededError:
-        questions = {
-            "fps": {
-                "value": 25.0,
-                "label": "Frames per second",
-                "options": {"min": 0.001, "step": 0.001},
-            },
-            "numbered": {
-                "value": False,
-                "label": "The last number in each name is its frame number",
-            },
-        }
-        answers = request_values(questions, title=f"How fast was {path.name} recorded?")
-        return (
-            None if answers is None else open_analysis(paths, store=store, paired=paired, **answers)
-        )
+        analysis = wait_for(title, lambda _: open_analysis(paths, **options))
+    except FrameRateNeededError as error:
+        form = build_form(_FrameRate, ["fps", "numbered"] if paths[0].is_dir() else ["fps"])
+        rate = ask_form("Frame rate", str(error).replace(" with --fps", " here"), "Open", form)
+        return open_recording(paths, **options | rate)
+    except UnusableFileError as error:
+        _replace_unusable_file(error)
+        return open_recording(paths, **options)
     try:
-        _ = analysis.video
+        wait_for(title, lambda _: analysis.video)
     except VideoNotFoundError:
-        title, folder = f"Where is {analysis.name} now?", str(path.parent)
-        if Path(analysis.name).suffix.lower() in VIDEO_SUFFIXES | TIFF_SUFFIXES:
-            found, _filter = QFileDialog.getOpenFileName(None, title, folder)
-        else:
-            found = QFileDialog.getExistingDirectory(None, title, folder)
-        if not found:
-            return None
-        others = [Path(found).with_name(file.name) for file in analysis.recording.files[1:]]
-        analysis.link_video([Path(found), *others])
-        _ = analysis.video
+        _find_video(analysis, paths[0].parent)
+        wait_for(title, lambda _: analysis.video)
+    wait_for(title, lambda _: analysis.copies.back_up())
+    _offer_lost_work(analysis)
     return analysis
+
+
+def _replace_unusable_file(error: UnusableFileError) -> None:
+    if not (backups := wait_for("Looking for backups", lambda _: backups_of_file(error.path))):
+        raise error
+    text = (
+        f"{error.path.name} is damaged or gone, but its annotations and corrections have backups. "
+        "The video must be analysed again afterwards. A damaged file is kept under another name."
+    )
+    times = [f"As it was on {backup.saved_at:%Y-%m-%d at %H:%M}" for backup in backups]
+    replace_with_backup(error.path, backups[ask_choice("Backup", text, times, _RESTORE)])
+
+
+def _offer_lost_work(analysis: Analysis) -> None:
+    if backup := wait_for("Looking for backups", lambda _: backup_of_lost_work(analysis)):
+        text = (
+            f"{analysis.name} had annotations or corrections that its analysis no longer has. "
+            f"They are in a backup of {backup.saved_at:%Y-%m-%d at %H:%M}."
+        )
+        if ask("Backup", text, _RESTORE, "Open without them") == _RESTORE:
+            analysis.restore(backup)
+
+
+def _find_video(analysis: Analysis, start: Path) -> None:
+    is_file = Path(analysis.name).suffix.lower() in VIDEO_SUFFIXES | TIFF_SUFFIXES
+    found = (ask_file if is_file else ask_folder)(f"Where is {analysis.name} now?", start)
+    others = [found.with_name(file.name) for file in analysis.recording.files[1:]]
+    analysis.link_video([found, *others])

@@ -1,4 +1,4 @@
-"""What napari calls to open a file or the sample."""
+"""What napari calls to open a file or a sample. Imports are late, to keep napari's start quick."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import napari
 
-from napari_pupil.errors import PupilError
-
 if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis
-    from napari_pupil.gui.layers import LayerData
+    from napari_pupil.gui.layers.data import LayerData
+    from napari_pupil.gui.workers import Progress
 
 
 def napari_get_reader(path: str | list[str]) -> "Callable[[str], list[LayerData]] | None":
+    """Return `read` if the path is a video or an analysis."""
     from napari_pupil.video import VIDEO_SUFFIXES
 
     known = isinstance(path, str) and Path(path).suffix.lower() in {".pupil", *VIDEO_SUFFIXES}
@@ -21,45 +21,41 @@ def napari_get_reader(path: str | list[str]) -> "Callable[[str], list[LayerData]
 
 
 def read(path: str) -> "list[LayerData]":
+    """Open a video or an analysis, and describe its layers."""
     from napari_pupil.analysis import open_analysis
-    from napari_pupil.gui.preferences import preferences
-
-    viewer = napari.current_viewer()
-    if viewer is None:
-        return _layers(open_analysis(path, store=preferences().store))
     from napari_pupil.gui.docks import show_docks
-    from napari_pupil.gui.opening import open_asking
+    from napari_pupil.gui.layers.data import layer_data
+    from napari_pupil.gui.opening import open_recording
+    from napari_pupil.gui.preferences import preferences
+    from napari_pupil.gui.workers import CancelledError
 
-    analysis = open_asking([Path(path)], show_docks(viewer).store)
-    if analysis is None:
-        raise PupilError(f"{path}: not opened")
-    return _layers(analysis)
+    if (viewer := napari.current_viewer()) is None:
+        return layer_data(open_analysis(path, store=preferences().store), None)
+    session = show_docks(viewer).session
+    try:
+        return layer_data(open_recording([Path(path)], store=session.store), session)
+    except CancelledError:
+        return [(None,)]  # type: ignore[list-item]  # This tells napari that there are no layers.
 
 
 def load_infrared_sample() -> "list[LayerData]":
+    """Draw and analyse the swinging-light sample, and describe its layers."""
     return load_sample("infrared")
 
 
 def load_sample(preset: str = "surgery") -> "list[LayerData]":
-    from napari.utils import progress
-
-    from napari_pupil.pipeline.run import analyze
-    from napari_pupil.simulate.samples import SAMPLES, draw_sample
+    """Draw and analyse a sample, and describe its layers."""
+    from napari_pupil.api import analyze
+    from napari_pupil.gui.docks import show_docks
+    from napari_pupil.gui.layers.data import layer_data
+    from napari_pupil.gui.workers import wait_for
+    from napari_pupil.simulate.samples import draw_sample
     from napari_pupil.storage.location import data_folder
 
-    count = SAMPLES[preset].count
-    with progress(total=2 * count, desc="Drawing and analysing the sample") as bar:
-        video = draw_sample(data_folder(), preset, lambda done, _: bar.update(done - bar.n))
-        analysis = analyze(video, progress=lambda done, _: bar.update(count + done - bar.n))
-    return _layers(analysis)
+    def make(progress: "Progress") -> "Analysis":
+        return analyze(draw_sample(data_folder(), preset, progress), progress=progress)
 
-
-def _layers(analysis: "Analysis") -> "list[LayerData]":
-    from napari_pupil.gui.layers import layer_data
-
-    if (viewer := napari.current_viewer()) is not None:
-        from napari_pupil.gui.docks import show_docks
-
-        # The docks' workspace takes the layers over as they arrive.
-        show_docks(viewer)
-    return layer_data(analysis)
+    if (viewer := napari.current_viewer()) is None:
+        return layer_data(make(lambda *_: None), None)
+    session = show_docks(viewer).session
+    return layer_data(wait_for("Drawing and analysing the sample", make), session)

@@ -1,91 +1,110 @@
-"""Run an analysis in the background."""
+"""Analyse the open recording in the background."""
 
-import threading
 import time
+from concurrent.futures import Future
 from contextlib import closing
+from functools import partial
 
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QObject
 
-from napari_pupil.analysis.summary import messages, preset_words
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.summary import messages
 from napari_pupil.errors import PupilError
-from napari_pupil.gui.workspace import Workspace
-from napari_pupil.pipeline.run import Job, plan_job
+from napari_pupil.gui.dialogs import ask_video_kind
+from napari_pupil.gui.session import Session
+from napari_pupil.gui.workers import Progress, Worker
+from napari_pupil.pipeline.plan import Plan, plan_run
+from napari_pupil.pipeline.run import Job, make_job
+from napari_pupil.segmentation import UnknownVideoKindError
 
 
 class Runner(QObject):
-    """The thread only writes to the file. The workspace reads from there, so results fill in."""
+    """Plans and runs in a worker, which only writes to the file. The session reads from there."""
 
-    progressed = Signal()
-
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self._workspace = workspace
-        self._thread: threading.Thread | None = None
-        self._cancelled = threading.Event()
-        self._error: Exception | None = None
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session, self.worker = session, Worker(self)
+        self.chosen_model: str | None = None
+        """The model that the user chose. It stays chosen from video to video."""
         self._started_at = 0.0
-        self._done = self._to_do = 0
-        self._timer = QTimer(self, interval=250, timeout=self._poll)
-        workspace.closing.connect(self.stop)
+        session.closing.connect(self.worker.cancel)
 
     @property
     def running(self) -> bool:
-        return self._thread is not None
+        return self.worker.running
+
+    @property
+    def model(self) -> str:
+        """The model of the next run."""
+        run = self._session.analysis and self._session.analysis.settings.run
+        return self.chosen_model or (run.model if run else "default")
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the predictions are of another model, preset or region than is chosen now."""
+        settings = self._session.require_analysis().settings
+        if (run := settings.run) is None:
+            return False
+        return (run.model, run.asked or (None, None, run.regions)) != (self.model, settings.asked)
 
     @property
     def seconds_left(self) -> float | None:
-        if not self.running or not self._done:
+        done, total = self.worker.done, self.worker.total
+        if not self.running or not done:
             return None
-        return (time.monotonic() - self._started_at) / self._done * (self._to_do - self._done)
+        return (time.monotonic() - self._started_at) / done * (total - done)
 
-    def start(self, model: str | None = None) -> None:
-        if self.running or self._workspace.analysis is None:
-            return
-        job = plan_job(self._workspace.analysis, model)
-        self._cancelled.clear()
-        self._error, self._done, self._to_do = None, 0, job.frame_count
-        self._started_at = time.monotonic()
-        self._thread = threading.Thread(target=self._run, args=(job,), name="pupil analysis")
-        self._thread.start()
-        self._timer.start()
-        self._workspace.say(f"Measuring it as {preset_words(self._workspace.analysis)}.")
-        self.progressed.emit()
+    def choose_model(self, model: str) -> None:
+        self.chosen_model = model
+        self._session.changed.emit()
 
-    def cancel(self) -> None:
-        self._cancelled.set()
+    def require_idle(self) -> None:
+        if self.running:
+            raise PupilError("Cancel the analysis first. What it has done is kept.")
 
-    def stop(self) -> None:
-        """Cancel, and wait for the chunks in hand."""
-        if self._thread is not None:
-            self.cancel()
-            self._thread.join()
-            self._thread = None
-            self._timer.stop()
+    def start(self) -> None:
+        """Analyse the frames that are left, or all frames if the predictions are stale."""
+        session, model = self._session, self.model
+        snapshot = session.require_analysis().snapshot()
+        session.say("Looking at the video…")
+        self.worker.start(
+            partial(_plan, snapshot, model),
+            lambda plan: session.attempt(partial(self._on_planned, plan)),
+        )
 
-    def _run(self, job: Job) -> None:
+    def _on_planned(self, outcome: Future[Plan]) -> None:
+        session, analysis = self._session, self._session.require_analysis()
         try:
-            with closing(job.steps()) as steps:
-                for frames in steps:
-                    self._done += frames
-                    if self._cancelled.is_set():
-                        return
-        except Exception as error:  # Raised again in the main thread.
-            self._error = error
+            plan = outcome.result()
+        except UnknownVideoKindError as error:
+            analysis.configure(preset=ask_video_kind(error.name, error.reason))
+            self.start()
+            return
+        analysis.start_run(plan.run)
+        session.say("")
+        self._started_at = time.monotonic()
+        self.worker.start(
+            partial(_run, make_job(analysis, plan)),
+            lambda run: session.attempt(partial(self._on_finished, run)),
+        )
 
-    def _poll(self) -> None:
-        if self._thread is not None and not self._thread.is_alive():
-            self.stop()
-            self.progressed.emit()
-            self._workspace.attempt(self._finish)
-        self.progressed.emit()
+    def _on_finished(self, outcome: Future[None]) -> None:
+        self._session.require_analysis().refresh()
+        try:
+            outcome.result()
+        except MemoryError:
+            raise PupilError("Out of memory. Close other programs, then press Resume.") from None
+        if (results := self._session.visible.results) is not None:
+            self._session.say(" ".join(messages(results)))
 
-    def _finish(self) -> None:
-        analysis = self._workspace.analysis
-        assert analysis is not None
-        analysis.refresh()
-        if isinstance(self._error, MemoryError):
-            raise PupilError(f"{analysis.name}: out of memory; close other programs and resume")
-        if self._error is not None:
-            raise self._error
-        if not self._workspace.blind:
-            self._workspace.say(" ".join(messages(analysis)))
+
+def _plan(snapshot: Analysis, model: str, _progress: Progress) -> Plan:
+    with snapshot.reopen() as analysis:  # It needs a decoder of its own.
+        return plan_run(analysis, model)
+
+
+def _run(job: Job, progress: Progress) -> None:
+    with closing(job.steps()) as steps:
+        done = 0
+        for frames in steps:
+            progress(done := done + frames, job.frame_count)

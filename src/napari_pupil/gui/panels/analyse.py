@@ -1,130 +1,121 @@
-"""Open a video, analyse it, and go through its reactions."""
+"""The Analyse tab: run the model, and go through the detections."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from qtpy.QtWidgets import QProgressBar
 from superqt import QCollapsible
 
-from napari_pupil.analysis.summary import headline, preset_words
-from napari_pupil.exams.tables import verdict_names
-from napari_pupil.gui.commands import Commands
-from napari_pupil.gui.controls import Panel, clock, row, text
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.summary import headline
+from napari_pupil.exams.counting import verdict_names
+from napari_pupil.exams.plot_data import Line
+from napari_pupil.gui.dialogs import ask
+from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.panels.detector import DetectorPanel
 from napari_pupil.gui.panels.exports import export_button
-from napari_pupil.gui.panels.options import OptionsPanel, confirm
-from napari_pupil.gui.table import Column, StretchTable, time_columns
+from napari_pupil.gui.panels.options import OptionsPanel
+from napari_pupil.gui.panels.table import Column, StretchTable, time_columns
+from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.widgets import describe_mark, format_time, label, row
 from napari_pupil.reactions import Reaction
 
-STRENGTH_ORDER = ("", "weak", "medium", "strong")
+# The sizes before and after a reaction are medians over this time.
+_LEVEL_S = 0.3
 
 
 class AnalysePanel(Panel):
-    def __init__(self, commands: Commands) -> None:
-        super().__init__(commands)
-        self.run_button = self.button("Analyse", self._run_or_cancel)
-        self.progress = QProgressBar()
-        self.detector, self.options = DetectorPanel(commands), OptionsPanel(commands)
-        self.findings = text()
-        self.table = StretchTable(self.workspace)
-        self._verdicts: dict[Reaction, str] = {}
-        self._columns = [
-            *time_columns(self.workspace),
-            Column(
-                "Size",
-                lambda r: r.change,
-                "{:+.3f}".format,
-            ),
-            Column(
-                "Strength", lambda r: STRENGTH_ORDER.index(r.strength), STRENGTH_ORDER.__getitem__
-            ),
-            Column("Note", lambda r: self._verdicts[r] or "unclear" * r.unclear),
-        ]
-        more = QCollapsible("Options")
-        more.setDuration(0)
-        more.layout().setContentsMargins(0, 0, 0, 0)
+    """Runs the analysis, and lists the detections of the session's eye."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
+        self.run_button, self.progress = self.button("Analyse", self._run_or_cancel), QProgressBar()
+        self.detector, self.options = DetectorPanel(plugin), OptionsPanel(plugin)
         self.options.add(self.button("Load detector settings…", self.detector.load))
-        more.addWidget(self.options)
+        self.findings, self.table = label(), StretchTable(self.session)
+        self._cells: dict[Reaction, tuple[str, str]] = {}
+        self._columns = [
+            *time_columns(self.session),
+            Column("Reaction", lambda r: (r.size, describe_mark(r)), lambda cell: cell[1]),
+            Column(
+                "Pupil",
+                lambda r: (r.change, self._cells[r][0]),
+                lambda cell: cell[1],
+                tip="Its size before and after: in millimetres, in pixels or as pupil / limbus",
+            ),
+            Column("Verdict", lambda r: self._cells[r][1]),
+        ]
+        self.more = QCollapsible("Options")
+        self.more.setDuration(0)
+        self.more.layout().setContentsMargins(0, 0, 0, 0)
+        self.more.addWidget(self.options)
+        verdicts = self.command("accept", "Accept"), self.command("reject", "Reject")
         self.add(row(self.run_button, self.progress), self.detector, self.findings)
         self.add(self.table, stretch=1)
-        self.add(
-            row(
-                self.command("accept", "Accept"),
-                self.command("reject", "Reject"),
-                export_button(self),
-            ),
-            more,
-        )
-        self.workspace.listed["analyse"] = self.workspace.listed["correct"] = self._reactions
-        self.workspace.changed.connect(self._show)
-        commands.runner.progressed.connect(self._show_progress)
+        self.add(row(*verdicts, export_button(self)), self.more)
+        self.session.listed["analyse"] = self.session.listed["correct"] = self._reactions
+        self.session.changed.connect(self._show)
+        plugin.runner.worker.changed.connect(self._show_progress)
         self._show()
 
-    def _reactions(self) -> list[Reaction]:
-        analysis = self.workspace.analysis
-        return (
-            []
-            if analysis is None or self.workspace.blind
-            else self.workspace.track.detection.reactions
-        )
-
-    def _is_stale(self) -> bool:
-        """Whether the predictions are of another model, preset or region than is chosen now."""
-        settings = self.commands.analysis.settings
-        if (run := settings.run) is None:
-            return False
-        return (run.model, run.asked or (None, None, run.regions)) != (
-            self.workspace.model,
-            settings.asked,
-        )
+    def _reactions(self) -> Sequence[Reaction]:
+        results = self.session.visible.results
+        return [] if results is None else results.tracks[self.session.eye].detection.reactions
 
     def _run_or_cancel(self) -> None:
-        if self.commands.runner.running:
-            self.commands.runner.cancel()
+        runner = self.plugin.runner
+        if runner.running:
+            runner.worker.cancel()
             return
-        consequence = "The predictions are replaced. Corrections and annotations are kept."
-        replacing = self._is_stale() and self.commands.analysis.predictions.chunks
-        if not replacing or confirm(self, "Analyse again?", consequence):
-            self.workspace.restore_layers()
-            self.commands.runner.start(self.workspace.model)
+        if runner.is_stale and self.session.require_analysis().predictions.analysed.any():
+            text = "The model's results are replaced. Corrections and annotations are kept."
+            ask("Analyse again", text, "Analyse again")
+        self.plugin.layers.restore()
+        runner.start()
 
     def _show_progress(self) -> None:
-        analysis, runner = self.workspace.analysis, self.commands.runner
-        done = 0 if analysis is None else int(analysis.predictions.analysed.sum())
-        total = 1 if analysis is None else len(analysis)
-        self.progress.setMaximum(total)
-        self.progress.setValue(done)
+        analysis, runner = self.session.analysis, self.plugin.runner
+        analysed = np.zeros(1, bool) if analysis is None else analysis.predictions.analysed
+        self.progress.setMaximum(len(analysed))
+        self.progress.setValue(int(analysed.sum()))
         left = runner.seconds_left
-        self.progress.setFormat("%p%" if left is None else f"%p%, {clock(left, 0)} left")
+        self.progress.setFormat("%p%" if left is None else f"%p%, {format_time(left, 0)} left")
         if runner.running:
-            words = "Cancel"
-        elif analysis is not None and self._is_stale():
-            words = "Analyse again"
+            text = "Cancel"
+        elif analysis is not None and runner.is_stale:
+            text = "Analyse again"
         else:
-            words = "Resume" if 0 < done < total else "Analyse"
-        self.run_button.setText(words)
+            text = "Resume" if analysed.any() and not analysed.all() else "Analyse"
+        self.run_button.setText(text)
         self.run_button.setEnabled(analysis is not None)
 
     def _show(self) -> None:
         self._show_progress()
-        analysis, reactions = self.workspace.analysis, self._reactions()
-        if analysis is not None:
-            names = verdict_names(reactions, analysis.edits, self.workspace.rater)
-            self._verdicts = dict(zip(reactions, names, strict=True))
+        results, reactions = self.session.visible.results, self._reactions()
+        if results is not None and reactions:
+            plot = results.exam.figure_plots()[-1]
+            line = plot.lines[min(self.session.eye, len(plot.lines) - 1)]
+            unit = next((f" {u}" for u in ("mm", "px") if f"({u}" in plot.axis_label), "")
+            sizes = [_before_and_after(line, reaction, unit) for reaction in reactions]
+            verdicts = verdict_names(reactions, results.edits)
+            self._cells = dict(zip(reactions, zip(sizes, verdicts, strict=True), strict=True))
         self.table.rows.fill(reactions, self._columns)
-        if analysis is None:
-            findings = "Drop a video on the window, or press Open."
-        elif self.workspace.blind:
-            findings = "Blind mode hides the detections."
-        elif not analysis.predictions.chunks and not analysis.edits.corrections:
-            findings = "Press Analyse to measure the pupil in every frame."
-        elif analysis.infrared:
-            eye = f" of the {self.workspace.track.name} eye" * (len(analysis.tracks) > 1)
-            findings = (
-                f"{preset_words(analysis).capitalize()}: {headline(analysis)}. Constrictions{eye}:"
-            )
-        elif not self.workspace.track.detection.searched:
-            findings = self.workspace.track.detection.message
-        else:
-            narrower = sum(reaction.direction == "constriction" for reaction in reactions)
-            findings = f"Constrictions: {narrower}. Dilations: {len(reactions) - narrower}."
-            findings += f" {self.workspace.track.detection.message}".rstrip()
-        self.findings.setText(findings)
-        self.detector.setVisible(analysis is None or not analysis.infrared)
+        self.findings.setText(self._describe(results) if results else self.session.visible.notice)
+
+    def _describe(self, results: Analysis) -> str:
+        if not results.predictions.analysed.any() and not results.edits.corrections:
+            return "Press Analyse to measure the pupil in every frame."
+        track = results.tracks[self.session.eye]
+        whose = f"Listed: the {track.name} eye (Shift+H)." if len(results.tracks) > 1 else ""
+        return " ".join(filter(None, [f"{headline(results)}.", track.detection.message, whose]))
+
+
+def _before_and_after(line: Line, reaction: Reaction, unit: str) -> str:
+    """Describe a reaction's size, such as "8.3 → 6.9 mm"."""
+    levels = []
+    for start_s in (reaction.start_s - _LEVEL_S, reaction.end_s):
+        first, last = np.searchsorted(line.times, [start_s, start_s + _LEVEL_S])
+        sizes = line.raw[first : last + 1]
+        sizes = sizes[np.isfinite(sizes)]
+        levels.append(f"{np.median(sizes):.{1 if unit else 2}f}" if len(sizes) else "?")
+    return " → ".join(levels) + unit

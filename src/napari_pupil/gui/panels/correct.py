@@ -1,4 +1,4 @@
-"""Correct the frame on show, and teach the model from the corrections."""
+"""The Correct tab: correct the frame on show, and teach the model from the corrections."""
 
 from functools import partial
 
@@ -7,80 +7,72 @@ from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.datasets.corrected import teaching_frames
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
-from napari_pupil.gui.commands import Commands
-from napari_pupil.gui.controls import Panel, choice, row, text
-from napari_pupil.gui.learning import LearningDialog
+from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.panels.learning import LearningDialog
+from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.widgets import combo_box, label, row, set_items
+from napari_pupil.training.requirements import why_training_is_unavailable
 
-_FEWEST_TO_LEARN = 5
+_MIN_FRAMES_TO_LEARN = 5
+_DISCS: tuple[DiscName, ...] = ("pupil", "limbus")
 
 
 class CorrectPanel(Panel):
-    def __init__(self, commands: Commands) -> None:
-        super().__init__(commands)
-        self.state, self.eye = text(), choice(["", ""])
+    """Chooses napari's drawing tools, and runs the correcting commands."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
+        self.state, self.eye = label(), combo_box()
         self.eye.setToolTip("The eye that these buttons apply to (Shift+H)")
-        self.eye.activated.connect(self.workspace.set_eye)
+        self.eye.activated.connect(self.session.set_eye)
         self.learning: LearningDialog | None = None
-        tool = commands.use_tool
-        discs: tuple[DiscName, ...] = ("pupil", "limbus")
+        button, command = self.button, self.command
         self.add(
-            row(self.command("doubt", "Next doubtful stretch"), self.eye),
+            row(command("doubt", "Next doubtful stretch"), self.eye),
             self.state,
             row(
                 "Paint",
-                self.button("Pupil", partial(tool, "masks", "paint", PUPIL_LABEL)),
-                self.button(
-                    "Iris", partial(tool, "masks", "paint", IRIS_LABEL), "Also trims a pupil"
-                ),
-                self.button("Erase", partial(tool, "masks", "erase")),
+                button("Pupil", partial(self._paint, PUPIL_LABEL)),
+                button("Iris", partial(self._paint, IRIS_LABEL), "Also trims a pupil"),
+                button("Erase", partial(self._use_tool, "masks", "erase")),
             ),
             row(
                 "Ellipse",
-                self.button(
-                    "Adjust", partial(tool, "ellipses", "select"), "Move, resize or rotate"
-                ),
-                *(
-                    self.button(f"New {d}", partial(tool, "ellipses", "add_ellipse", disc=d))
-                    for d in discs
-                ),
+                button("Adjust", partial(self._use_tool, "ellipses", "select"), "Move or resize"),
+                *(button(f"New {disc}", partial(self._draw_ellipse, disc)) for disc in _DISCS),
             ),
             row(
                 "Click the edge of the",
-                *(
-                    self.button(d.capitalize(), partial(commands.edge_points.start, d))
-                    for d in discs
-                ),
+                *(button(d.capitalize(), partial(plugin.edge_points.start, d)) for d in _DISCS),
             ),
-            row(self.command("copy", "Copy previous"), self.command("fill", "Fill between")),
-            text("For this frame, or for a range that you drag on the plot:"),
-            row(self.command("check", "Checked"), self.command("no_eye", "No eye")),
-            self.command("revert", "Back to the prediction"),
+            row(command("copy", "Copy previous"), command("fill", "Fill between")),
+            label("For this frame, or for a range that you drag on the plot:"),
+            row(
+                command("check", "Checked"),
+                command("no_eye", "No eye"),
+                command("revert", "Revert"),
+            ),
         )
         self.column.addStretch()
-        self.add(
-            row(
-                self.command("suggest", "Suggest a frame", False),
-                self.button("Learn from my corrections", self._learn),
-            )
-        )
-        self.workspace.changed.connect(self._show)
-        self.workspace.frame_changed.connect(self._show)
+        learn = button("Learn from my corrections", self._learn)
+        self.add(row(command("suggest", "Suggest a frame", False), learn))
+        if reason := why_training_is_unavailable():
+            learn.setEnabled(False)
+            self.add(label(reason))
+        self.session.changed.connect(self._show)
+        self.session.frame_changed.connect(self._show)
 
     def _show(self) -> None:
-        analysis, frame = self.workspace.analysis, self.workspace.frame
-        self.setEnabled(analysis is not None and not self.workspace.blind)
-        if analysis is None or self.workspace.blind or self.workspace.task != "correct":
-            self.state.setText("Blind mode hides the masks." if self.workspace.blind else "")
+        session, analysis = self.session, self.session.visible.results
+        self.setEnabled(analysis is not None)
+        if analysis is None or session.tab != "correct":
+            self.state.setText(session.visible.notice)
             return
-        table, correction = (
-            self.workspace.track.frame_table,
-            analysis.edits.corrections.get((frame, self.workspace.eye)),
-        )
-        self.eye.setVisible(len(analysis.tracks) > 1)
-        for number, name in enumerate(analysis.eye_names):
-            self.eye.setItemText(number, f"{name.capitalize()} eye")
-        self.eye.setCurrentIndex(self.workspace.eye)
-        if correction is not None:
+        names = [f"{side.capitalize()} eye" for side in analysis.eye_names]
+        set_items(self.eye, names, names[session.eye])
+        self.eye.setVisible(len(names) > 1)
+        table, frame = analysis.tracks[session.eye].frame_table, session.frame
+        if correction := analysis.edits.corrections.get((frame, session.eye)):
             state = f"{correction.kind.replace('_', ' ')}, by {correction.rater}"
         elif table["status"].iat[frame] == "blink":
             state = "blink"
@@ -88,33 +80,45 @@ class CorrectPanel(Panel):
             state = table["reason"].iat[frame] or f"confidence {table['confidence'].iat[frame]:.2f}"
         self.state.setText(f"Frame {frame}: {state}")
 
+    def _use_tool(self, role: str, mode: str) -> None:
+        self.session.require_rater()
+        self.plugin.edge_points.stop()
+        self.plugin.layers.restore()
+        self.plugin.layers.activate(role, mode)
+        self.plugin.ellipses.drawing = None
+
+    def _paint(self, label_value: int) -> None:
+        self._use_tool("masks", "paint")
+        self.plugin.layers.get("masks").selected_label = label_value
+
+    def _draw_ellipse(self, disc: DiscName) -> None:
+        self._use_tool("ellipses", "add_ellipse")
+        self.plugin.ellipses.drawing = disc
+
     def _learn(self) -> None:
-        """From this recording, and from those like it in the study that is open."""
-        analysis, cohort = self.commands.analysis, self.workspace.cohort
+        """Train on this recording, and on those of the same kind in the open study."""
+        analysis, cohort = self.session.visible.require_results(), self.session.cohort
         if self.learning is not None and self.learning.isVisible():
             self.learning.raise_()
             return
-        preset = "infrared" if analysis.infrared else "surgery"
-        others = {
+        preset = analysis.preset.name
+        counts = {
             member.path: member.row["corrected_frames"]
             for member in (cohort.members if cohort else ())
-            if member.row.get("preset") == preset and member.path != analysis.path
-        }
-        counts = others | {analysis.path: len(teaching_frames(analysis))}
-        if sum(counts.values()) < _FEWEST_TO_LEARN:
+            if member.row.get("preset") == preset
+        } | {analysis.path: len(teaching_frames(analysis))}
+        if sum(counts.values()) < _MIN_FRAMES_TO_LEARN:
             raise PupilError(
-                f"Correct or check at least {_FEWEST_TO_LEARN} varied frames first; 20 is better. "
-                "Suggest a frame finds them."
+                f"Correct or check at least {_MIN_FRAMES_TO_LEARN} varied frames first; 20 is "
+                'better. "Suggest a frame" finds them.'
             )
         paths = [path for path, count in counts.items() if count]
-        self.learning = LearningDialog(
-            self, [*paths, "--start", self.workspace.model, "--preset", preset]
-        )
-        self.learning.chosen.connect(partial(self._switch, analysis))
-        self.learning.show()
+        arguments = [*paths, "--start", self.plugin.runner.model, "--preset", preset]
+        self.learning = dialog = LearningDialog(self, arguments)
+        dialog.accepted.connect(partial(self._use_model, analysis, str(dialog.model)))
+        dialog.show()
 
-    def _switch(self, taught: Analysis, model: str) -> None:
-        self.workspace.set_model(model)
-        if self.workspace.analysis is taught:
-            self.commands.runner.stop()
-            self.workspace.attempt(lambda: self.commands.runner.start(model))
+    def _use_model(self, taught: Analysis, model: str) -> None:
+        self.plugin.runner.choose_model(model)
+        if self.session.analysis is taught:
+            self.plugin.perform(self.plugin.runner.start)

@@ -1,76 +1,72 @@
-"""The detector's settings."""
+"""The choice of detector, and the form of its settings."""
 
-from pathlib import Path
+from typing import Any
 
-from magicgui.widgets import ComboBox, Container, FloatSpinBox
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog
+from magicgui.widgets import ComboBox, Container
 
 from napari_pupil.formats.settings_file import read_settings
-from napari_pupil.gui.commands import Commands
-from napari_pupil.gui.controls import Panel
-from napari_pupil.reactions import CONFIGURATIONS, DetectorSettings
+from napari_pupil.gui.dialogs import ask_file
+from napari_pupil.gui.forms import build_form, connect_form, show_values
+from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.plugin import Plugin
+from napari_pupil.reactions import DETECTORS, Detector, resolve_detector_options
 
-_OF_EXTREMA = ("configuration", "cutoff_hz", "delta", "signal")
+_OWN = "Your own"
 
 
 class DetectorPanel(Panel):
-    """A change shows at once: detecting again does not run the network."""
+    """Offers the detectors of the open exam. A change shows at once, without the network."""
 
-    def __init__(self, commands: Commands) -> None:
-        super().__init__(commands)
-        self.column.setContentsMargins(0, 0, 0, 0)
-        detectors = [("Steps", "steps"), ("Extrema (Sokolova et al.)", "extrema")]
-        signals = [("Pupil width (A)", "pupil"), ("Limbus minus pupil (B)", "difference")]
-        self.form = Container(
-            widgets=[
-                ComboBox(name="detector", label="Detector", choices=detectors),
-                FloatSpinBox(name="sensitivity", label="Sensitivity", min=0.25, max=4, step=0.05),
-                ComboBox(
-                    name="configuration", label="Configuration", choices=["Own", *CONFIGURATIONS]
-                ),
-                FloatSpinBox(name="cutoff_hz", label="Cut-off (Hz)", min=0.01, max=10, step=0.01),
-                FloatSpinBox(name="delta", label="Delta", min=0, max=10, step=0.01),
-                ComboBox(name="signal", label="Signal", choices=signals),
-            ]
-        )
-        self.form.margins = (0, 0, 0, 0)
-        self.form.native.layout().setSpacing(2)
-        for widget in self.form:
-            widget.changed.connect(
-                lambda value, name=widget.name: self._on_change(name, value), max_args=1
-            )
-            if isinstance(widget, ComboBox):
-                widget.native.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-            else:
-                widget.native.setKeyboardTracking(False)
-                widget.native.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-                widget.native.editingFinished.connect(self.setFocus)
-        self.add(self.form.native)
-        self._shown: DetectorSettings | None = None
-        self.workspace.changed.connect(self._show)
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin, margin=0)
+        self.form = Container()
+        self._built_for: object = None
+        self.session.changed.connect(self._show)
         self._show()
 
     def _show(self) -> None:
-        analysis = self.workspace.analysis
-        settings = analysis.settings.detector if analysis else DetectorSettings()
-        if settings == self._shown:
+        analysis = self.session.visible.results
+        offered = [d for d in DETECTORS.values() if analysis and d.exam == analysis.exam.name]
+        self.setVisible(bool(offered))
+        if analysis is None or not offered:
             return
-        self._shown, values = settings, settings.model_dump()
-        named = (name for name, known in CONFIGURATIONS.items() if known.items() <= values.items())
-        values["configuration"] = next(named, "Own")
-        for widget in self.form:
-            with widget.changed.blocked():
-                widget.value = values[widget.name]
-            if widget.name != "detector":
-                widget.visible = (widget.name in _OF_EXTREMA) == (settings.detector == "extrema")
+        settings = analysis.settings.detector
+        # The stored detector may be missing here, and the form must then offer the others.
+        installed = settings.detector in DETECTORS
+        detector = settings.detector_for(analysis.exam.name) if installed else offered[0]
+        if (detector, offered, installed) != self._built_for:
+            self._built_for = detector, offered, installed
+            self._build(detector, offered, None if installed else settings.detector)
+        values = settings.settings_of(detector).model_dump()
+        matching = (n for n, c in detector.configurations.items() if c.items() <= values.items())
+        values["configuration"] = next(matching, _OWN)
+        show_values(self.form, values | {"detector": detector.name if installed else None})
 
-    def _on_change(self, name: str, value: object) -> None:
-        changes = CONFIGURATIONS.get(str(value), {}) if name == "configuration" else {name: value}
-        self._shown = None
-        self.workspace.attempt(lambda: self.commands.analysis.set_detector(**changes))
+    def _build(self, detector: Detector, offered: list[Detector], missing: str | None) -> None:
+        choices: list[tuple[str, str | None]] = [(d.title, d.name) for d in offered]
+        if missing:
+            choices.append((f"{missing} (not installed)", None))
+        first = []
+        if len(choices) > 1:
+            first.append(ComboBox(name="detector", label="Detector", choices=choices))
+        if detector.configurations:
+            names = [_OWN, *detector.configurations]
+            first.append(ComboBox(name="configuration", label="Configuration", choices=names))
+        self.form.native.hide()
+        self.form.native.deleteLater()
+        self.form = build_form(detector.settings, first=first)
+        connect_form(self.form, self._on_change)
+        self.add(self.form.native)
+
+    def _on_change(self, name: str, value: Any) -> None:
+        if (name, value) != ("configuration", _OWN):
+            self.plugin.perform(lambda: self._apply(**{name: value}))
+
+    def _apply(self, **options: Any) -> None:
+        analysis = self.session.require_analysis()
+        analysis.configure(detector=resolve_detector_options(analysis.settings.detector, **options))
 
     def load(self) -> None:
-        path, _ = QFileDialog.getOpenFileName(self, "Detector settings", "", "Settings (*.json)")
-        if path:
-            self.commands.analysis.set_detector(**read_settings(Path(path)))
+        """Take the settings from a file that `tune` wrote."""
+        path = ask_file("Detector settings", kinds="Settings (*.json)")
+        self._apply(settings_file_values=read_settings(path))

@@ -1,75 +1,100 @@
-"""The menu of what can be exported from the open recording."""
+"""Export the open recording or the whole study, with names or anonymously."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import Qt, QUrl
-from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QApplication, QFileDialog, QProgressDialog, QPushButton
+from pydantic import BaseModel, Field
+from qtpy.QtWidgets import QPushButton
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.anonymisation import file_stem, shown_name
-from napari_pupil.gui.controls import Panel
-from napari_pupil.reports.export import Extras, export_recording
-from napari_pupil.reports.overlay import write_overlay
+from napari_pupil.formats.anonymisation import REVEALABLE, Sharing
+from napari_pupil.gui.dialogs import Question, ask_folder
+from napari_pupil.gui.forms import build_form
+from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.session import Session
+from napari_pupil.gui.widgets import show_file
+from napari_pupil.gui.workers import Progress, wait_for
+from napari_pupil.reports.cohort import COHORT_REPORT
+from napari_pupil.reports.export import Extras, export_recording, export_study
 from napari_pupil.reports.recording import REPORT
+from napari_pupil.study.cohort import Cohort
+
+_NAMED, _ANONYMOUS = "Export with names…", "Export anonymously…"
+_EXPLANATION = (
+    "An export with names is for your own use.\n\nAn anonymous export is for sharing. It has study "
+    "IDs, codes for raters, no free text, and only the eye in its pictures. Its folder holds "
+    "nothing else. It also includes only what you tick or name here:"
+)
 
 
-def show_file(path: Path) -> None:
-    """In the program that the system has for it."""
-    QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
+class _Exceptions(BaseModel):
+    """What an anonymous export may include after all. The ticks are those of `REVEALABLE`."""
+
+    raters: bool = Field(False, title="Raters' names")
+    labels: bool = Field(False, title="Typed names of phases and landmarks")
+    notes: bool = Field(False, title="Notes on marks")
+    pictures: bool = Field(False, title="Whole pictures, less the blackouts")
+    keep: str = Field("", title="Columns of the sheet", description="Separate them with commas.")
+
+
+def ask_sharing() -> Sharing:
+    """Ask whether an export is to be anonymous."""
+    form = build_form(_Exceptions)
+    if Question("Export", _EXPLANATION, [_NAMED, _ANONYMOUS], form.native).ask() == _NAMED:
+        return Sharing()
+    keep = filter(None, map(str.strip, form["keep"].value.split(",")))
+    return Sharing.from_options(True, keep, [name for name in REVEALABLE if form[name].value])
+
+
+def describe_renamed(paths: Sequence[Path]) -> str:
+    """Say where the files are that an export found in its way."""
+    return "".join(f" An earlier file is kept as {path.name}." for path in paths)
 
 
 def export_button(panel: Panel) -> QPushButton:
-    return panel.menu(
-        "Export",
-        {
-            "Tables…": partial(_export, panel, Extras()),
-            "Tables, report and plot…": partial(_export, panel, Extras(plot=True, report=True)),
-            "Video of the selection, with outlines…": partial(_export_video, panel, True),
-            "Whole video, with outlines…": partial(_export_video, panel, False),
-            "Corrected frames, for training…": partial(_export, panel, Extras(frames=True)),
-            "Black out a burnt-in name": panel.commands.blackouts.draw,
-        },
-    )
+    """Make the menu of what can be exported from the open recording."""
+    export = partial(_export_recording, panel.session)
+    actions = {
+        "Tables…": partial(export, Extras()),
+        "Tables, report and plot…": partial(export, Extras(plot=True, report=True)),
+        "Video of the selection, with outlines…": partial(export, Extras(), of_selection=True),
+        "Whole video, with outlines…": partial(export, Extras(overlay=True)),
+        "Corrected frames, for training…": partial(export, Extras(frames=True)),
+        "Black out a burnt-in name": panel.plugin.blackouts.draw,
+    }
+    return panel.menu("Export", actions)
 
 
-def _export(panel: Panel, extras: Extras) -> Path | None:
-    analysis, workspace = panel.commands.analysis, panel.workspace
-    name = shown_name(analysis.name, analysis.settings.study, workspace.anonymous)
-    folder = QFileDialog.getExistingDirectory(panel, "Export into", str(analysis.path.parent))
-    if not folder:
-        return None
-    target = Path(folder) / file_stem(name, workspace.anonymous)
-    kept = export_recording(analysis, target, workspace.counting, workspace.anonymous, extras)
-    workspace.say(
-        f"Exported into {target}."
-        + "".join(f" A file in the way is kept as {p.name}." for p in kept)
-    )
+def _export_recording(session: Session, extras: Extras, of_selection: bool = False) -> None:
+    analysis, selection = session.visible.require_results(), session.selection
+    if of_selection:
+        if selection is None:
+            raise PupilError("Select a reaction first.")
+        extras = replace(extras, overlay_frames=(selection.start_frame, selection.end_frame))
+    sharing = ask_sharing()
+    stem = sharing.stem(analysis)  # This fails, before any more questions, without a study ID.
+    folder = ask_folder("Export into", analysis.path.parent) / stem
+    options, snapshot = session.endpoint_options, analysis.snapshot()
+
+    def export(progress: Progress) -> list[Path]:
+        with snapshot.reopen() as copy:  # It needs a decoder of its own.
+            return export_recording(copy, folder, options, sharing, extras, progress)
+
+    renamed = wait_for("Exporting", export)
+    session.say(f"Exported into {folder}.{describe_renamed(renamed)}")
     if extras.report:
-        show_file(target / REPORT)
-    return target
+        show_file(folder / REPORT)
 
 
-def _export_video(panel: Panel, of_selection: bool) -> None:
-    selection = panel.workspace.selection if of_selection else None
-    if of_selection and selection is None:
-        raise PupilError("Select a reaction first.")
-    if (folder := _export(panel, Extras())) is None:
-        return
-    span = None if selection is None else (selection.start_frame, selection.end_frame)
-    dialog = QProgressDialog("Writing the video", "Cancel", 0, 0, panel)
-    dialog.setWindowModality(Qt.WindowModality.WindowModal)
-
-    def progress(done: int, total: int) -> None:
-        dialog.setMaximum(total)
-        dialog.setValue(done)
-        QApplication.processEvents()
-        if dialog.wasCanceled():
-            raise PupilError("The video is cancelled.")
-
-    try:
-        name = f"overlay_frames_{span[0]}-{span[1]}.mp4" if span else "overlay.mp4"
-        write_overlay(panel.commands.analysis, folder / name, span, progress)
-    finally:
-        dialog.deleteLater()
+def export_cohort(session: Session, cohort: Cohort, start: Path) -> None:
+    """Ask how and where, and export a study with its reports."""
+    sharing, out = ask_sharing(), ask_folder("Export the study into", start)
+    options, extras = session.endpoint_options, Extras(report=True)
+    done = wait_for(
+        "Exporting the study", partial(export_study, cohort, out, options, sharing, extras)
+    )
+    show_file(out / COHORT_REPORT)
+    message = f"Exported into {out}.{describe_renamed(done.renamed)}"
+    session.said.emit(" ".join([message, *done.errors]), bool(done.errors))

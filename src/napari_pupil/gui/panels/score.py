@@ -1,151 +1,161 @@
-"""Score the detections against a rater, or compare two raters."""
+"""The Score tab: score the detections against a rater, or compare two raters."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import consensus
-from napari_pupil.evaluation.truth import Truth, outcomes
-from napari_pupil.gui.commands import Commands
-from napari_pupil.gui.controls import Panel, choice, row, text
-from napari_pupil.gui.table import Column, StretchTable, time_columns
-from napari_pupil.gui.workspace import Stretch
+from napari_pupil.errors import PupilError
+from napari_pupil.evaluation.truth import Outcome, compare_with_rater, outcomes
+from napari_pupil.exams.consensus import Event, compare_raters, settlement
+from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.panels.table import Column, StretchTable, time_columns
+from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.session import Stretch
+from napari_pupil.gui.widgets import combo_box, describe_mark, format_time, label, row, set_items
 from napari_pupil.reactions import scoring
 from napari_pupil.storage.records import CONSENSUS, Interval
 
 _DETECTOR = "the detector"
-_RULES: dict[str, scoring.MatchRule] = {"IoU above 0.3": 0.3, "The paper's Eq. 5": "paper"}
-_SUBSETS = ("All", "Med.+", "Strong", "Obvious")
-_FIGURES = ("Recall", "Precision", "GTCR", "H", "Start error (s)", "End error (s)")
+_RULES: dict[str, scoring.MatchRule] = {
+    "Match if the overlap (IoU) is above 0.3": 0.3,
+    "Match as Sokolova et al. do (their Eq. 5)": "paper",
+}
+_SUBSETS = ("All", "Medium+", "Strong", "Obvious")
+_SCORES = {
+    "Recall": "The share of the true reactions that were detected",
+    "Precision": "The share of the detections that are true",
+    "GTCR": "Correct detections / true reactions found. It falls if one detection covers several.",
+    "H": "The harmonic mean of recall, precision and GTCR",
+    "Start error (s)": "The median distance between the true and the detected start",
+    "End error (s)": "The median distance between the true and the detected end",
+}
 
 
 class ScorePanel(Panel):
-    def __init__(self, commands: Commands) -> None:
-        super().__init__(commands)
-        self.first, self.second, self.rule = choice(), choice(), choice(_RULES)
-        self.summary = text()
-        self.table = StretchTable(self.workspace)
+    """The only place where rejected detections count, since it is the detector that is judged."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
+        self.first, self.second, self.rule = combo_box(), combo_box(), combo_box(_RULES)
+        self.summary, self.table = label(), StretchTable(self.session)
         self._listed: Sequence[Stretch] = ()
-        times = time_columns(self.workspace)
+        times = time_columns(self.session)
         self._outcome_columns = [*times, Column("Result", lambda outcome: outcome.result)]
         self._event_columns = [
             times[0],
-            Column("First (J)", lambda event: _version(event.first)),
-            Column("Second (N)", lambda event: _version(event.second)),
-            Column("Settled", lambda e: "yes" * bool(consensus.settlement(commands.analysis, e))),
+            Column("First (J)", lambda event: self._version(event, event.first)),
+            Column("Second (N)", lambda event: self._version(event, event.second)),
+            Column("Settled", lambda event: "yes" if self._is_settled(event) else ""),
         ]
-        self._figures = QWidget()
-        grid = QGridLayout(self._figures)
+        self._scores = QWidget()
+        grid = QGridLayout(self._scores)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setVerticalSpacing(0)
         grid.addWidget(self.rule, 0, 0, 1, 5)
-        self.cells = {(name, n): QLabel() for name in _FIGURES for n in range(len(_SUBSETS))}
-        for number, subset in enumerate(_SUBSETS, 1):
-            grid.addWidget(QLabel(subset), 1, number)
-        for line, name in enumerate(_FIGURES, 2):
-            grid.addWidget(QLabel(name), line, 0)
-            for number in range(len(_SUBSETS)):
-                grid.addWidget(self.cells[name, number], line, number + 1)
+        self.cells = {place: QLabel() for place in product(_SCORES, range(len(_SUBSETS)))}
+        for column, subset in enumerate(_SUBSETS, 1):
+            grid.addWidget(QLabel(subset), 1, column)
+        for line, (name, tip) in enumerate(_SCORES.items(), 2):
+            grid.addWidget(QLabel(name, toolTip=tip), line, 0)
+            for subset in range(len(_SUBSETS)):
+                grid.addWidget(self.cells[name, subset], line, subset + 1)
+        start = self.button("Start consensus", self._start_consensus, "Take what both marked alike")
         self._settling = row(
-            self.button(
-                "Start consensus", self._start_consensus, "Take over what both marked alike"
-            ),
-            self.command("accept", "First"),
-            self.command("reject", "Second"),
+            start, self.command("accept", "First"), self.command("reject", "Second")
         )
-        self.add(row(self.first, "against", self.second), self._figures, self.summary)
+        self._raters = row(self.first, "against", self.second)
+        self.add(self._raters, self._scores, self.summary)
         self.add(self.table, stretch=1)
         self.add(self._settling)
         for box in (self.first, self.second, self.rule):
-            box.activated.connect(lambda: self.workspace.changed.emit())
-        self.workspace.listed["score"] = lambda: self._listed
-        self.workspace.changed.connect(self._show)
+            box.activated.connect(lambda: (self.session.select(None), self._show()))
+        self.session.listed["score"] = lambda: self._listed
+        self.session.changed.connect(self._show)
 
     def _show(self) -> None:
-        workspace, analysis = self.workspace, self.workspace.analysis
-        usable = analysis is not None and not workspace.blind and workspace.task == "score"
-        raters = analysis.edits.raters() if analysis is not None and usable else []
-        self._listed, columns, marks = (), self._outcome_columns, []
-        if raters:
-            self._offer(raters)
-        between_raters = bool(raters) and self.second.currentText() != _DETECTOR
-        if analysis is None or not raters:
-            self.summary.setText(
-                "Blind mode hides the scores."
-                if workspace.blind
-                else "Annotate the video, or import annotations, to score."
-            )
+        session = self.session
+        results = session.visible.results if session.tab == "score" else None
+        raters = [] if results is None else results.edits.raters()
+        self._offer(raters)
+        between_raters = self.second.currentText() != _DETECTOR
+        scored: list[Outcome] | None = None
+        self._listed = ()
+        if results is None or not raters:
+            hint = "Annotate the video, or import annotations, to score."
+            self.summary.setText(session.visible.notice or hint)
         elif between_raters:
-            self._listed, columns = self._compare(analysis), self._event_columns
+            self._listed = self._compare(results)
         else:
-            self._listed = marks = self._score(analysis)
-        workspace.set_outcomes(marks)
-        self.first.parentWidget().setVisible(bool(raters))
-        self._figures.setVisible(bool(raters) and not between_raters)
+            try:
+                self._listed = scored = self._score(results)
+            except PupilError as error:  # Such as a consensus that is not finished.
+                self.summary.setText(str(error))
+        session.set_outcomes(scored or [])
+        self._raters.setVisible(bool(raters))
+        self._scores.setVisible(scored is not None)
         self._settling.setVisible(between_raters)
+        columns = self._event_columns if between_raters else self._outcome_columns
         self.table.rows.fill(self._listed, columns)
 
     def _offer(self, raters: list[str]) -> None:
-        preferred = (self.first.currentText(), CONSENSUS, self.workspace.rater, raters[0])
-        first = next(name for name in preferred if name in raters)
-        others = [_DETECTOR, *(rater for rater in raters if rater not in (first, CONSENSUS))]
-        for box, names, current in (
-            (self.first, raters, first),
-            (self.second, others, self.second.currentText()),
-        ):
-            if [box.itemText(n) for n in range(box.count())] != names:
-                box.clear()
-                box.addItems(names)
-            box.setCurrentText(current)
+        preferred = (self.first.currentText(), CONSENSUS, self.session.rater, *raters)
+        first = next((name for name in preferred if name in raters), "")
+        others = [] if first == CONSENSUS else [r for r in raters if r not in (first, CONSENSUS)]
+        set_items(self.first, raters, first)
+        set_items(self.second, [_DETECTOR, *others], self.second.currentText())
 
-    def _score(self, analysis: Analysis) -> list:
-        truth = Truth.from_annotations(analysis.annotations, self.first.currentText())
-        found = truth.counted(analysis.reactions)
+    def _score(self, results: Analysis) -> list[Outcome]:
+        true, found = compare_with_rater(results, self.first.currentText())
         rule = _RULES[self.rule.currentText()]
-        min_iou = scoring.resolve(rule, [scoring.spans(truth.reactions)], [scoring.spans(found)])
-        scores = scoring.breakdowns(truth.reactions, found, min_iou)
+        min_iou = scoring.resolve(rule, [scoring.spans(true)], [scoring.spans(found)])
+        scores = scoring.breakdowns(true, found, min_iou)
         table = scoring.score_table(scores)
-        for (name, number), cell in self.cells.items():
-            cell.setText(str(table.loc[name].iloc[number]))
+        for (name, subset), cell in self.cells.items():
+            cell.setText(str(table.loc[name].iloc[subset]))
         notes = [
-            f"True: {len(truth.reactions)}. Detected: {len(found)}, of mean length "
+            f"True: {len(true)}. Detected, rejected ones too: {len(found)}, of mean length "
             f"{table.loc['Mean length (s)'].iloc[0]} s. A match needs IoU > {min_iou:.2g}.",
             scoring.remark(scores["all"]),
-            "The analysis is not finished." * (not analysis.predictions.analysed.all()),
-            "Accepted detections in the truth flatter the score."
-            * bool((truth.reactions["origin"] == "detection").any()),
         ]
+        if not results.predictions.analysed.all():
+            notes.append("The analysis is not finished.")
+        if (true["origin"] == "detection").any():
+            notes.append("Accepted detections in the truth flatter the score.")
         self.summary.setText(" ".join(filter(None, notes)))
-        return outcomes(truth.reactions, found, min_iou)
+        return outcomes(true, found, min_iou)
 
-    def _events(self) -> list[consensus.Event]:
-        return consensus.compare(
-            self.commands.analysis, self.first.currentText(), self.second.currentText()
-        )
+    def _events(self, results: Analysis) -> list[Event]:
+        raters = self.first.currentText(), self.second.currentText()
+        return compare_raters(results.edits, results.times, *raters)
 
-    def _compare(self, analysis: Analysis) -> list[consensus.Event]:
-        events = self._events()
+    def _is_settled(self, event: Event) -> bool:
+        return settlement(self.session.require_analysis().edits, event) is not None
+
+    def _compare(self, results: Analysis) -> list[Event]:
+        events = self._events(results)
         both = sum(len(event.marks) == 2 for event in events)
         differences = [event for event in events if event.difference]
-        open_ones = sum(not consensus.settlement(analysis, event) for event in differences)
+        unsettled = sum(not self._is_settled(event) for event in differences)
         self.summary.setText(
             f"Both marked {both} of {len(events)} reactions, and rated "
-            f"{len(events) - len(differences)} alike. Differences left to settle: {open_ones}."
+            f"{len(events) - len(differences)} alike. Differences left to settle: {unsettled}."
         )
         return differences
 
     def _start_consensus(self) -> None:
-        analysis, events = self.commands.analysis, self._events()
-        consensus.settle_agreed(analysis, events, self.workspace.rater)
-        self.workspace.select(
-            next((e for e in events if not consensus.settlement(analysis, e)), None)
-        )
+        results, rater = self.session.visible.require_results(), self.session.require_rater()
+        events = self._events(results)
+        consensus.settle_agreed(results, events, rater)
+        self.session.select(next((event for event in events if not self._is_settled(event)), None))
 
-
-def _version(mark: Interval | None) -> str:
-    if mark is None:
-        return "none"
-    return (
-        " ".join(filter(None, (mark.strength, mark.direction[:5], "?" * mark.unclear))) or "marked"
-    )
+    def _version(self, event: Event, mark: Interval | None) -> str:
+        """Describe one rater's mark, with its times if it is the ends that they differ on."""
+        if mark is None:
+            return "No reaction"
+        if not event.ends_differ:
+            return describe_mark(mark)
+        times = self.session.require_analysis().times[[mark.start_frame, mark.end_frame]]
+        return f"{'–'.join(map(format_time, times))} {describe_mark(mark)}"

@@ -1,30 +1,31 @@
-"""Analyse a folder, go through its recordings, and export the study."""
+"""The Study tab: analyse a folder, go through its recordings, and export the study."""
 
 import math
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QProgressBar
+from qtpy.QtWidgets import QProgressBar
 
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
-from napari_pupil.gui.child import Child
-from napari_pupil.gui.commands import Commands
-from napari_pupil.gui.controls import Panel, choice, row, text
-from napari_pupil.gui.opening import open_asking
-from napari_pupil.gui.panels.exports import show_file
-from napari_pupil.gui.panels.options import confirm
+from napari_pupil.gui.dialogs import ask, ask_folder
+from napari_pupil.gui.opening import open_recording
+from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.panels.exports import export_cohort
+from napari_pupil.gui.panels.table import Column, StretchTable, number_column
 from napari_pupil.gui.panels.validate import ValidatePanel
-from napari_pupil.gui.preferences import preferences
-from napari_pupil.gui.table import Column, StretchTable
-from napari_pupil.reports.cohort import COHORT_REPORT
+from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.widgets import combo_box, label, row, set_items, show_file
+from napari_pupil.gui.workers import ChildProcess, Worker, wait_for
 from napari_pupil.reports.html import shown
 from napari_pupil.storage.records import CONSENSUS
-from napari_pupil.study.cohort import Cohort, CohortMember
-from napari_pupil.study.discovery import find_cohort, with_own_sheet
+from napari_pupil.study.cohort import Cohort
+from napari_pupil.study.discovery import find_cohort
+from napari_pupil.study.entries import find_entries
 from napari_pupil.study.files import RESULTS, SHEET, find_videos, own_sheet
+from napari_pupil.study.member import CohortMember
 from napari_pupil.study.sheet_draft import draft_sheet, suggest_groups
 
 _FIGURES = {
@@ -35,270 +36,240 @@ _FIGURES = {
     "Reflexes": "reflexes",
     "Measured": "measured_share",
 }
+_NEEDS_KIND, _TO_REVIEW = "choose its kind", "to review"
 
 
 class StudyPanel(Panel):
-    def __init__(self, commands: Commands) -> None:
-        super().__init__(commands)
+    """Lists a folder's recordings, which a worker reads and a child process analyses."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
         self.folder: Path | None = None
-        self._errors: dict[str, str] = {}
-        self._then_show: Path | None = None
-        self._reader, self._reading = ThreadPoolExecutor(1), Future[Cohort]()
-        self._poll = QTimer(
-            self, interval=100, timeout=lambda: self.workspace.attempt(self._take_cohort)
-        )
-        self._stale = False
-        self.child = Child(self)
-        self.child.told.connect(self._on_told)
-        self.child.ended.connect(self._on_ended)
-        self.summary, self.progress = (
-            text("Choose the folder that holds your study's videos."),
-            QProgressBar(),
-        )
-        self.progress.hide()
+        self.reader, self.batch = Worker(self), ChildProcess(self)
+        self._read_again, self._failures = False, 0
+        self._shown: object = None
+        self.summary = label("Choose the folder that holds your study's videos.")
+        self.progress = QProgressBar(format="%v of %m")
         self.run_button = self.button("Analyse folder", self._analyse_or_cancel)
-        self.table = StretchTable(self.workspace, self._open)
+        self.table = StretchTable(self.session, lambda m: plugin.perform(partial(self._open, m)))
         self.table.current = self._open_member
-        self.workspace.opened.connect(self.table.follow_selection)
-        self.reactions_by, self.anonymous = choice([DETECTOR]), QCheckBox("IDs, not names")
-        self.anonymous.setToolTip("Export with study IDs in place of file names and paths.")
-        self.anonymous.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.validate = ValidatePanel(commands, self._study)
+        self.reactions_by = combo_box([DETECTOR])
+        self.validate = ValidatePanel(plugin, self._study)
+        folder = self.button("Folder…", lambda: self.open_folder(ask_folder("The study's folder")))
         sheet = self.button(
-            "Sheet", self._sheet, "Draft or open the study sheet: IDs, groups, limbus sizes"
+            "Sheet", self._sheet, "Draft or open the sheet of IDs, groups and sizes"
         )
-        self._listing = Panel(commands)
-        self._listing.column.setContentsMargins(0, 0, 0, 0)
-        self._listing.add(
-            row(self.button("Folder…", self._choose), sheet, self.run_button),
-            self.progress,
-            self.summary,
+        review, export = (
+            self.button("Next to review", self._next),
+            self.button("Export study…", self._export),
         )
-        self._listing.add(self.table, stretch=1)
-        self._listing.add(
-            row("Count", self.reactions_by, self.anonymous),
-            row(
-                self.button("Next to review", self._next),
-                self.validate.menu_button,
-                self.button("Export study…", self._export),
-            ),
-        )
-        self.add(self._listing, stretch=1)
+        listing = Panel(plugin, margin=0)
+        listing.add(row(folder, sheet, self.run_button), self.progress, self.summary)
+        listing.add(self.table, stretch=1)
+        listing.add(row("Count the reactions of", self.reactions_by))
+        listing.add(row(review, self.validate.menu_button, export))
+        self.add(listing, stretch=1)
         self.add(self.validate)
-        self.validate.measuring.connect(self._listing.setHidden)
-        self.reactions_by.activated.connect(self._on_whose)
-        self.anonymous.toggled.connect(lambda on: setattr(self.workspace, "anonymous", on))
-        self.workspace.changed.connect(self._on_changed)
-        self._seen: object = None
-
-    def _study(self) -> tuple[Path, Cohort]:
-        if self.folder is None or self.workspace.cohort is None:
-            raise PupilError(
-                "Choose the study's folder first."
-                if self.folder is None
-                else "The folder is still being read."
-            )
-        return self.folder, self.workspace.cohort
-
-    def _store(self) -> list[str | Path]:
-        store = self.workspace.store or preferences().store
-        return ["--store", store] if store else []
-
-    def _choose(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "The study's folder"):
-            self.open_folder(Path(folder))
+        self.progress.hide()
+        self.validate.measuring.connect(listing.setHidden)
+        self.reactions_by.textActivated.connect(self._on_whose)
+        self.batch.reported.connect(self._on_report)
+        self.batch.ended.connect(self._on_ended)
+        self.session.opened.connect(self.table.follow_selection)
+        self.session.changed.connect(self._on_changed)
+        self.session.study_changed.connect(self._read)
 
     def open_folder(self, folder: Path) -> None:
-        self.folder, self.workspace.cohort, self._errors = folder.absolute(), None, {}
-        self.summary.setText("Reading the folder.")
+        self.reader.cancel()
+        self.folder, self.session.cohort = folder.absolute(), None
+        self.table.rows.fill([], [])
+        self.summary.setText("Reading the folder…")
         self._read()
 
-    def _read(self) -> None:
-        """In a thread: an analysis that has changed takes a moment to sum up."""
-        self._stale = self._poll.isActive()
-        if self.folder is not None and not self._stale:
-            store = self.workspace.store or preferences().store
-            self._reading = self._reader.submit(
-                find_cohort, [self.folder], self.workspace.counting, store
-            )
-            self._poll.start()
+    def _folder(self) -> Path:
+        if self.folder is None:
+            raise PupilError("Choose the study's folder first.")
+        return self.folder
 
-    def _take_cohort(self) -> None:
-        if self._reading.done():
-            self._poll.stop()
-            if self._stale:
-                self._read()
-                return
-            self.summary.setText("")
-            self.workspace.cohort = self._reading.result()
-            self._show()
+    def _finder(self) -> Any:
+        return partial(
+            find_cohort, [self._folder()], self.session.endpoint_options, self.session.store
+        )
+
+    def _study(self) -> tuple[Path, Cohort]:
+        """Return the folder, and the study as its files are at this moment."""
+        return self._folder(), wait_for("Reading the study", self._finder())
+
+    # The table
+
+    def _read(self) -> None:
+        self._read_again = self.reader.running
+        if self.folder is not None and not self.reader.running:
+            self.reader.start(
+                self._finder(), lambda o: self.session.attempt(partial(self._take, o))
+            )
+
+    def _take(self, outcome: Future[Cohort]) -> None:
+        self.summary.clear()
+        self.session.cohort = outcome.result()
+        self._show()
+        if self._read_again:
+            self._read()
 
     def _on_changed(self) -> None:
-        state = self.workspace.task == "study", self.workspace.blind, self.workspace.rater
-        if state != self._seen:
-            self._seen = state
+        analysis, visible = self.session.analysis, self.session.visible
+        preset = analysis and analysis.settings.preset
+        if (state := (self.session.tab == "study", visible, preset)) != self._shown:
+            self._shown = state
             self._show()
-            if state[0] and self.workspace.cohort is not None:
+            if state[0] and self.session.cohort is not None:
                 self._read()
 
-    def _state(self, member: CohortMember) -> str:
-        if member.error or member.path.name in self._errors:
-            return "failed"
-        if self._reviewed(member):
-            return "reviewed"
-        return "to review" if member.row["status"] == "finished" else member.row["status"]
+    def _reviewers(self, member: CohortMember) -> list[str]:
+        names = filter(None, member.row.get("reviewed_by", "").split(", "))
+        return self.session.visible.raters(names)
 
-    def _reviewed(self, member: CohortMember) -> bool:
-        return self.workspace.rater in member.row.get("reviewed_by", "").split(", ")
+    def _is_reviewed(self, member: CohortMember) -> bool:
+        rater = f", {self.session.rater}, ".casefold()
+        return (
+            bool(self.session.rater) and rater in f", {member.row.get('reviewed_by')}, ".casefold()
+        )
+
+    def _state(self, member: CohortMember) -> str:
+        if _problem(member):
+            return _NEEDS_KIND if member.needs_preset else "failed"
+        if self._is_reviewed(member):
+            return "reviewed"
+        return _TO_REVIEW if member.row["status"] == "finished" else member.row["status"]
 
     def _show(self) -> None:
-        if self.folder is None or (cohort := self.workspace.cohort) is None:
+        if self.folder is None or self.session.cohort is None:
             return
-        members = cohort.members
+        members, visible = self.session.cohort.members, self.session.visible
 
-        def figure(title: str, name: str) -> Column:
-            def value(member: CohortMember) -> Any:
-                number = member.row.get(name, math.nan)
-                return -math.inf if math.isnan(number) else number
-
-            return Column(title, value, lambda v: "" if math.isinf(v) else shown(v))
+        def figure(name: str, member: CohortMember) -> float:
+            return visible.study_figures(member.row).get(name, math.nan)
 
         columns = [
             Column("Recording", lambda m: m.study.get("study_id") or m.folder.as_posix()),
             Column("State", self._state),
+            *(
+                number_column(title, partial(figure, name), shown)
+                for title, name in _FIGURES.items()
+                if not all(math.isnan(figure(name, member)) for member in members)
+            ),
+            Column("Reviewed by", lambda m: ", ".join(self._reviewers(m))),
+            Column("Reason", _problem),
         ]
-        figures = (
-            figure(title, name) for title, name in _FIGURES.items() if not self.workspace.blind
-        )
-        columns += [
-            column for column in figures if any(column.value(m) > -math.inf for m in members)
-        ]
-        columns += [Column("Reviewed by", lambda m: m.row.get("reviewed_by", ""))]
-        columns += [Column("Error", lambda m: m.error or self._errors.get(m.path.name, ""))]
         self.table.rows.fill(members, columns)
         finished = sum(member.row["status"] == "finished" for member in members)
-        reviewed = sum(map(self._reviewed, members))
-        self.summary.setText(
-            f"{self.folder.name}: {finished} of {len(members)} analysed, {reviewed} reviewed by "
-            "you."
-        )
-        raters = sorted(
-            {rater for m in members if m.summary for rater in m.summary.raters} - {CONSENSUS}
-        )
-        self.reactions_by.clear()
-        self.reactions_by.addItems(
-            list(
-                dict.fromkeys(
-                    [
-                        DETECTOR,
-                        *[CONSENSUS] * (len(raters) > 1),
-                        *raters,
-                        self.workspace.counting.reactions_by,
-                    ]
-                )
-            )
-        )
-        self.reactions_by.setCurrentText(self.workspace.counting.reactions_by)
+        reviewed = sum(map(self._is_reviewed, members))
+        counts = f"{finished} of {len(members)} analysed, {reviewed} reviewed by you."
+        if any(self._state(member) == _NEEDS_KIND for member in members):
+            counts += f' Click each row that says "{_NEEDS_KIND}".'
+        self.summary.setText(f"{self.folder.name}: {counts}")
+        whose = self.session.endpoint_options.reactions_by
+        raters = {rater for m in members if m.summary for rater in m.summary.raters} - {CONSENSUS}
+        names = [CONSENSUS, *sorted(raters)] if len(raters) > 1 else sorted(raters)
+        set_items(self.reactions_by, [DETECTOR, *visible.raters([*names, whose])], whose)
 
-    def _on_whose(self) -> None:
-        self.workspace.counting = EndpointOptions(self.reactions_by.currentText())
+    def _on_whose(self, name: str) -> None:
+        self.session.endpoint_options = EndpointOptions(name)
         self._read()
 
-    def _open(self, member: CohortMember) -> None:
-        def open_it() -> None:
-            if (analysis := open_asking([member.path], self.workspace.store)) is not None:
-                self.workspace.show(analysis)
-                self._read()
+    # Opening recordings
 
-        self.workspace.attempt(open_it)
+    def _open(self, member: CohortMember) -> None:
+        paths, paired, session = (member.path,), False, self.session
+        if member.summary is None and (sheet := own_sheet(folder := self._folder())):
+            # The sheet may join this video to others.
+            for entry in wait_for("Reading the sheet", lambda _: find_entries([folder], sheet)):
+                if entry.paths[0] == member.path:
+                    paths, paired = entry.paths, entry.paired
+        session.open(open_recording(paths, store=session.store, paired=paired))
+        if self._state(member) == _NEEDS_KIND:
+            advice = "Press its kind above the tabs, and then Analyse folder."
+            session.said.emit(f"{_problem(member)}. {advice}", True)
 
     def _open_member(self) -> CohortMember | None:
-        analysis = self.workspace.analysis
-        return next(
-            (m for m in self.table.rows.items if analysis and m.path == analysis.path), None
-        )
+        if (analysis := self.session.analysis) is None:
+            return None
+        paths = {*analysis.copies.paths, analysis.path.with_suffix("")}
+        return next((member for member in self.table.rows.items if member.path in paths), None)
 
     def _next(self) -> None:
-        self._study()
+        self._folder()
         members, current = self.table.rows.items, self._open_member()
         at = -1 if current is None else members.index(current)
         later = members[at + 1 :] + members[: max(at, 0)]
-        if (waiting := next((m for m in later if self._state(m) == "to review"), None)) is None:
-            self.workspace.say("No other analysed recording waits for your review.")
+        if (waiting := next((m for m in later if self._state(m) == _TO_REVIEW), None)) is None:
+            self.session.say("No other analysed recording waits for your review.")
         else:
             self._open(waiting)
 
+    # The whole study
+
     def _sheet(self) -> None:
-        folder = self._study()[0]
-        sheet = own_sheet(folder)
-        if sheet is None:
-            groups = suggest_groups(list(find_videos([folder])))
-            lines = [f"{', '.join(path.name for path in g.paths)}: {g.reason}" for g in groups]
-            listing = "\n".join(lines[:15] + [f"and {len(lines) - 15} more"] * (len(lines) > 15))
-            accept = bool(groups) and confirm(self, "Is each of these one recording?", listing)
-            draft_sheet(folder, sheet := folder / SHEET, accept)
+        if (sheet := own_sheet(folder := self._folder())) is None:
+            groups = wait_for(
+                "Reading the folder", lambda _: suggest_groups([*find_videos([folder])])
+            )
+            joined = [
+                group
+                for number, group in enumerate(groups, 1)
+                if ask(f"Question {number} of {len(groups)}", group.question, *group.answers)
+                == group.answers[0]
+            ]
+            sheet = folder / SHEET
+            wait_for("Writing the sheet", lambda _: draft_sheet(folder, folder / SHEET, joined))
         show_file(sheet)
-        self.workspace.say(f"Fill in and save {sheet}, then press Analyse folder.")
+        self.session.say(f"Fill in and save {sheet}, then press Analyse folder.")
 
     def _analyse_or_cancel(self) -> None:
-        if self.child.running:
-            self.child.cancel()
+        if self.batch.running:
+            self.batch.cancel()
             return
-        folder = self._study()[0]
-        sheet = own_sheet(folder)
-        arguments: list[str | Path] = ["analyze", folder, "--out", folder / RESULTS]
-        if self.workspace.chosen_model is not None:
-            consequence = (
-                "Other models' predictions are replaced. Corrections and annotations are kept."
-            )
-            if not confirm(
-                self, f"Analyse them all with {Path(self.workspace.model).name}?", consequence
-            ):
-                return
-            arguments += ["--model", self.workspace.model]
-        self._errors = {}
-        self._start([*arguments, *[f"--sheet={sheet}"] * (sheet is not None)], None)
-
-    def _export(self) -> None:
-        folder = self._study()[0]
-        if self.child.running:
-            raise PupilError("Wait for the folder to be analysed, or cancel that.")
-        if with_own_sheet(folder, self._study()[1]).behind_sheet:
-            raise PupilError("The sheet has changed. Press Analyse folder first, to take it in.")
-        if out := QFileDialog.getExistingDirectory(self, "Export the study into", str(folder)):
-            sharing = ["--anonymous"] * self.workspace.anonymous
-            self._start(
-                ["export", folder, "--out", out, "--reports", *sharing], Path(out) / COHORT_REPORT
-            )
-
-    def _start(self, arguments: list[str | Path], then_show: Path | None) -> None:
-        self._then_show = then_show
-        self.child.start(
-            [*arguments, *self._store(), f"--reactions-by={self.workspace.counting.reactions_by}"]
-        )
-        self.progress.setMaximum(0)
+        folder, session, model = self._folder(), self.session, self.plugin.runner.chosen_model
+        if model is not None:
+            text = "Other models' results are replaced. Corrections and annotations are kept."
+            ask("Analyse folder", text, f"Analyse all with {Path(model).name}")
+        options = {"out": folder / RESULTS, "sheet": own_sheet(folder), "store": session.store}
+        options |= {"model": model, "reactions-by": session.endpoint_options.reactions_by}
+        self.batch.start(["analyze", folder, *(f"--{n}={v}" for n, v in options.items() if v)])
+        self._failures = 0
+        self.progress.setRange(0, 0)
         self.progress.show()
         self.run_button.setText("Cancel")
-        self.workspace.say("")
 
-    def _on_told(self, event: dict[str, Any]) -> None:
-        self.progress.setMaximum(event["total"])
-        self.progress.setValue(event["done"])
-        self.progress.setFormat("%v of %m")
-        if event.get("error"):
-            self._errors[event["name"]] = event["error"]
+    def _on_report(self, report: dict[str, Any]) -> None:
+        self.progress.setMaximum(report["total"])
+        self.progress.setValue(report["done"])
+        self._failures += bool(report["error"])
         self._read()
 
     def _on_ended(self, error: str) -> None:
-        finished = self.progress.value() == self.progress.maximum() > 0
+        if error and self._failures and self.progress.value() == self.progress.maximum():
+            error = f"Not analysed: {self._failures}. The table says why. The others are done."
         self.progress.hide()
         self.run_button.setText("Analyse folder")
         self._read()
-        if finished and self._then_show is not None and self._then_show.is_file():
-            show_file(self._then_show)
-        if error:
-            failed = f"Failed: {len(self._errors)}; the table says why. The others are done."
-            self.workspace.said.emit(failed if finished and self._errors else error, True)
-        elif self.folder is not None:
-            where = self._then_show.parent if self._then_show else self.folder / RESULTS
-            self.workspace.say(f"The tables are in {where}.")
+        self.session.said.emit(
+            error or f"The tables are in {self._folder() / RESULTS}.", bool(error)
+        )
+
+    def _export(self) -> None:
+        self.session.visible.require_all()
+        if self.batch.running:
+            raise PupilError("Wait for the folder to be analysed, or cancel that.")
+        folder, cohort = self._study()
+        if cohort.behind_sheet:
+            raise PupilError("The sheet has changed. Press Analyse folder first, to take it in.")
+        export_cohort(self.session, cohort, folder)
+
+
+def _problem(member: CohortMember) -> str:
+    """Say why a recording is not analysed, unless the user has chosen its kind since."""
+    if not member.needs_preset:
+        return member.error
+    is_settled = member.summary is not None and member.summary.settings.preset is not None
+    return "" if is_settled else member.error.rsplit(";", 1)[0]

@@ -1,14 +1,17 @@
-"""The plot, with playback controls and a legend."""
+"""The plot dock: playback controls, the timeline, the aligned trials and a legend."""
 
-import napari
+import html
+
 from qtpy.QtWidgets import QLabel, QSizePolicy
 
-from napari_pupil.gui.controls import Panel, choice, clock, row
-from napari_pupil.gui.docks import commands_of
+from napari_pupil.gui.docks import Dock
+from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.player import SPEEDS
-from napari_pupil.gui.plot.lines import signals_of
+from napari_pupil.gui.plot.items import line_colour
 from napari_pupil.gui.plot.timeline import Timeline
 from napari_pupil.gui.plot.trials import Trials
+from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.widgets import combo_box, format_time, row, set_items
 from napari_pupil.reports import colours
 
 _HINTS = {
@@ -16,87 +19,74 @@ _HINTS = {
     "correct": "Drag to pick a range.",
     "reflex": "Drag to add a light.",
 }
+_Policy = QSizePolicy.Policy
 
 
-class PlotDock(Panel):
-    def __init__(self, napari_viewer: "napari.Viewer") -> None:
-        super().__init__(commands_of(napari_viewer))
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
-        self.column.setContentsMargins(2, 0, 2, 0)
+class PlotPanel(Panel):
+    """The contents of the plot dock."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin, margin=0)
         self.column.setSpacing(1)
-        self.timeline = Timeline(self.commands)
+        self.timeline, self.trials = Timeline(plugin), Trials(plugin)
         self.timeline.setMinimumHeight(150)
+        self.timeline.setSizePolicy(_Policy.Ignored, _Policy.Expanding)
+        self.trials.setSizePolicy(_Policy.Ignored, _Policy.Ignored)
         self._play, self._loop = self.command("play", "Play"), self.command("loop", "Loop")
-        self._speed = choice(f"{speed:g}×" for speed in SPEEDS)
-        self.signal = choice()
-        self._time, self._legend = QLabel(), QLabel()
-        for label in (self._time, self._legend):
-            label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self._time.setMinimumWidth(60)
+        self._speed, self.signal = combo_box(f"{speed:g}×" for speed in SPEEDS), combo_box()
+        self._time, self.legend = QLabel(minimumWidth=60), QLabel()
+        for text in (self._time, self.legend):
+            text.setSizePolicy(_Policy.Ignored, _Policy.Fixed)
+        steps = self.command("previous", "Previous"), self.command("next", "Next")
+        tip = "The wheel zooms, and the right button pans"
+        show_all = self.button("Show all", self.timeline.show_all, tip)
         self.add(
-            row(
-                self._play,
-                self._speed,
-                self._time,
-                self.command("previous", "Previous"),
-                self.command("next", "Next"),
-                self._loop,
-                self.signal,
-                self.button(
-                    "Show all", self.timeline.show_all, "The wheel zooms; the right button pans"
-                ),
-            )
+            row(self._play, self._speed, self._time, *steps, self._loop, self.signal, show_all)
         )
-        self.trials = Trials(self.workspace)
-        plots = row(self.timeline, self.trials)
+        self.add(plots := row(self.timeline, self.trials), stretch=1)
         plots.layout().setStretch(0, 2)
-        self.trials.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self.timeline.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Expanding)
-        self.add(plots, stretch=1)
-        self.add(self._legend)
-        self._speed.activated.connect(lambda index: self.commands.player.set_speed(SPEEDS[index]))
+        self.add(self.legend)
+        self._speed.activated.connect(lambda index: plugin.player.set_speed(SPEEDS[index]))
         self.signal.textActivated.connect(self._on_signal)
-        self.commands.player.state_changed.connect(self._show_player)
-        self.workspace.frame_changed.connect(self._show_time)
-        self.workspace.changed.connect(self._show_legend)
-        self.workspace.outcomes_changed.connect(self._show_legend)
-        self.workspace.theme_changed.connect(self.timeline.apply_theme)
+        plugin.player.changed.connect(self._show_player)
+        self.session.frame_changed.connect(self._show_time)
+        self.timeline.redrawn.connect(self._show_legend)
         self._show_player()
         self._show_legend()
 
     def _on_signal(self, signal: str) -> None:
         self.timeline.signal = signal
         self.timeline.redraw()
-        self._show_legend()
 
     def _show_player(self) -> None:
-        player = self.commands.player
+        player = self.plugin.player
         self._play.setText("Pause (K)" if player.playing else "Play (K)")
         self._loop.setText("Stop (⇧K)" if player.looping else "Loop (⇧K)")
         self._speed.setCurrentIndex(SPEEDS.index(player.speed))
 
-    def _show_time(self, frame: int) -> None:
-        self._time.setText(clock(self.commands.analysis.times[frame], 2))
+    def _show_time(self) -> None:
+        analysis, frame = self.session.analysis, self.session.frame
+        self._time.setText("" if analysis is None else format_time(analysis.times[frame], 2))
 
     def _show_legend(self) -> None:
-        analysis = self.workspace.analysis
-        signals = signals_of(analysis)
-        if signals != [self.signal.itemText(n) for n in range(self.signal.count())]:
-            self.signal.clear()
-            self.signal.addItems(signals)
-            self.signal.setCurrentText(self.timeline.signal)
-        areas, hint = colours.OUTCOMES, ""
-        if analysis is not None and analysis.infrared:
-            areas = {f"{side} lit": colours.SIDES[side] for side in ("right", "left")}
-        elif not self.workspace.outcomes:
-            areas = {name: colours.DIRECTIONS[name] for name in ("constriction", "dilation")}
+        set_items(self.signal, self.timeline.plots, self.timeline.signal)
+        self.signal.setVisible(len(self.timeline.plots) > 1)
+        results, hint = self.session.visible.results, ""
+        if results is not None and (stimuli := results.exam.stimuli):
+            areas = {f"{s.eye} lit".removeprefix("unknown "): colours.SIDES[s.eye] for s in stimuli}
+        elif self.session.outcomes:
+            areas = colours.OUTCOMES
+        else:
+            areas = {name: colour for name, colour in colours.DIRECTIONS.items() if name}
             hint = "Deeper colour is stronger."
-        entries = [
-            f"<b style='color:{line.colour}'>—</b> {line.name}" for line in self.timeline.lines
-        ]
-        entries += [
-            f"<span style='color:{c}'>■</span> {n}"
-            for n, c in (areas | {"gap": colours.NEUTRAL}).items()
-        ]
-        hint = _HINTS.get(self.workspace.task, hint)
-        self._legend.setText("&nbsp;&nbsp; ".join([*entries, f"<i>{hint} Scroll to zoom.</i>"]))
+        keys = [("—", line_colour(line), line.label) for line in self.timeline.lines]
+        keys += [("■", colour, name) for name, colour in (areas | {"gap": colours.NEUTRAL}).items()]
+        entries = [f"<b style='color:{c}'>{sign}</b> {html.escape(name)}" for sign, c, name in keys]
+        entries.append(f"<i>{_HINTS.get(self.session.tab, hint)} Scroll to zoom.</i>")
+        self.legend.setText("&nbsp;&nbsp; ".join(entries))
+
+
+class PlotDock(Dock):
+    """The plot."""
+
+    PANEL = PlotPanel

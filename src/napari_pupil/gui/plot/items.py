@@ -11,16 +11,24 @@ from qtpy.QtCore import QRectF, Qt, Signal
 from qtpy.QtGui import QColor, QPainter
 from qtpy.QtWidgets import QGraphicsItem
 
-from napari_pupil.gui.controls import clock
-from napari_pupil.gui.workspace import Stretch
+from napari_pupil.exams.plot_data import Line
+from napari_pupil.gui.session import Stretch
+from napari_pupil.gui.widgets import format_time
+from napari_pupil.reports import colours
 
 # A second is under a pixel wide when the whole operation is shown.
 _NARROWEST_PX = 3
 _GRAB_PX = 3
+# Frames further apart than this have a gap between them.
+GAP_S = 1.0
+# Up to this many frames that have gaps between them are also drawn as dots.
+_MAX_DOTS = 600
 
 
 @dataclass(frozen=True)
 class Band:
+    """A coloured stretch of time on the plot."""
+
     start_s: float
     end_s: float
     colour: str
@@ -80,7 +88,7 @@ class Bands(pg.GraphicsObject):
                 )
 
     def stretch_at(self, time_s: float, lane: int, seconds_per_px: float) -> Stretch | None:
-        """The shortest that is under the pointer, or within a few pixels of it."""
+        """Find the shortest stretch that is under the pointer, or within a few pixels of it."""
         reach = _GRAB_PX * seconds_per_px
         near = [
             (max(band.start_s - time_s, time_s - band.end_s, 0), band.end_s - band.start_s, number)
@@ -126,13 +134,41 @@ class Curve(pg.PlotCurveItem):
         self.setData(times, values, connect="finite")
 
 
+def line_colour(line: Line) -> str:
+    """Return the colour of a disc's or of an eye's curve."""
+    return {"limbus": colours.LIMBUS, **colours.SIDES}.get(line.colour_key, colours.PUPIL)
+
+
+class LineItem:
+    """Draws one of an exam's lines: faint as measured, and solid as filtered."""
+
+    def __init__(self, view: pg.ViewBox) -> None:
+        self.raw, self.filtered = Curve(0.45), Curve(1)
+        self._dots = pg.ScatterPlotItem(size=4, pen=None)
+        for item in (self.raw, self._dots, self.filtered):
+            view.addItem(item, ignoreBounds=True)
+
+    def show_line(self, line: Line | None) -> None:
+        line = line or Line("", "", np.empty(0), np.empty(0))
+        breaks, colour = np.flatnonzero(np.diff(line.times) > GAP_S) + 1, line_colour(line)
+        times = np.insert(line.times, breaks, line.times[breaks])
+        filtered = line.raw if line.filtered is None else line.filtered
+        for curve, values in ((self.raw, line.raw), (self.filtered, filtered)):
+            curve.show_values(times, np.insert(values, breaks, np.nan), colour)
+        dotted = np.isfinite(line.raw)
+        dotted &= len(breaks) > 0 and dotted.sum() <= _MAX_DOTS
+        self._dots.setData(line.times[dotted], line.raw[dotted], brush=colour)
+
+
 class TimeAxis(pg.AxisItem):
+    """An axis in minutes and seconds."""
+
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
         steps = (0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800, 3600)
         return [(next((s for s in steps if s * size >= 60 * (high - low)), 7200), 0)]
 
     def tickStrings(self, values: list[float], _scale: float, spacing: float) -> list[str]:
-        return [clock(value, int(spacing < 1)) if value >= 0 else "" for value in values]
+        return [format_time(value, int(spacing < 1)) if value >= 0 else "" for value in values]
 
 
 class TimeView(pg.ViewBox):
@@ -140,7 +176,7 @@ class TimeView(pg.ViewBox):
 
     clicked = Signal(float, float)
     dragged = Signal(float, float, bool)
-    """From, to, and whether the button has come up."""
+    """The times at which the drag began and is now, and whether it has ended."""
 
     def __init__(self) -> None:
         super().__init__(enableMenu=False, defaultPadding=0)

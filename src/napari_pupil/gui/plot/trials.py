@@ -1,4 +1,4 @@
-"""The trials of an infrared recording, aligned on their stimuli."""
+"""The trials of a light-reflex exam, aligned on their stimuli."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -6,17 +6,16 @@ from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 
-from napari_pupil.gui.workspace import Workspace
-from napari_pupil.reflex.trials import Aligned, align_trials
+from napari_pupil.gui.plugin import Plugin
 from napari_pupil.reports import colours
 
 
 class Trials(pg.GraphicsLayoutWidget):
-    """A panel for each lit eye: each trial faintly, and each pupil's mean."""
+    """A panel for each lit eye, with each trial drawn faintly and each pupil's mean boldly."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, plugin: Plugin) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._plugin = plugin
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.ci.setContentsMargins(0, 0, 2, 0)
         self.ci.setSpacing(2)
@@ -25,31 +24,25 @@ class Trials(pg.GraphicsLayoutWidget):
             self.panels[side] = panel = pg.PlotItem(enableMenu=False)
             panel.setMouseEnabled(False, False)
             panel.hideButtons()
-        workspace.changed.connect(self._show)
-        workspace.theme_changed.connect(self._show)
+        plugin.session.changed.connect(self._show)
+        plugin.viewer.events.theme.connect(self._show)
         self._show()
 
     def _show(self) -> None:
-        analysis, trials = self._workspace.analysis, dict[tuple[str, str], Aligned]()
-        if analysis is not None and analysis.infrared and not self._workspace.blind:
-            offsets, trials = align_trials(
-                analysis.pupillometry.curves, analysis.pupillometry.reflexes
-            )
+        results = self._plugin.session.visible.results
+        offsets, trials = (np.empty(0), {}) if results is None else results.exam.aligned_trials()
         self.setVisible(bool(trials))
         if not trials:
             return
-        theme = get_theme(self._workspace.viewer.theme)
+        theme = get_theme(self._plugin.viewer.theme)
         self.setBackground(theme.background.as_hex())
         self.clear()
         sizes = np.concatenate([aligned.each for aligned in trials.values()])
         for column, side in enumerate(s for s in self.panels if any(lit == s for lit, _ in trials)):
             self.addItem(panel := self.panels[side], 0, column)
             panel.clear()
-            panel.setTitle(
-                "Trials" if side == "unknown" else f"{side.capitalize()} lit",
-                color=theme.text.as_hex(),
-                size="9pt",
-            )
+            title = "Trials" if side == "unknown" else f"{side.capitalize()} lit"
+            panel.setTitle(title, color=theme.text.as_hex(), size="9pt")
             panel.setYRange(np.nanmin(sizes), np.nanmax(sizes))
             panel.showAxis("left", column == 0)
             for name in ("left", "bottom"):

@@ -1,6 +1,7 @@
 """A sortable table of stretches, which shares its selection with the plot."""
 
 import html
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +9,17 @@ from typing import Any
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, QTimer
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QStyledItemDelegate, QTableView, QWidget
 
-from napari_pupil.gui.controls import clock
-from napari_pupil.gui.workspace import Workspace
+from napari_pupil.gui.session import Session
+from napari_pupil.gui.widgets import format_time, let_wheel_scroll
+from napari_pupil.reactions import STRENGTHS
 
 _Role = Qt.ItemDataRole
 
 
 @dataclass(frozen=True)
 class Column:
+    """How a table gets, sorts, shows and edits one value of each row."""
+
     title: str
     value: Callable[[Any], Any]
     """What the column sorts by."""
@@ -23,16 +27,42 @@ class Column:
     field: str = ""
     """The field that an edit changes, if it can be edited."""
     choices: Sequence[str] = ()
+    tip: str = ""
 
 
-def time_columns(workspace: Workspace) -> list[Column]:
+def time_columns(session: Session) -> list[Column]:
+    """Make the columns for a stretch's start and length."""
+
     def time(frame: int) -> float:
-        return float(workspace.analysis.times[frame]) if workspace.analysis else 0.0
+        return float(session.analysis.times[frame]) if session.analysis else 0.0
 
     return [
-        Column("Start", lambda s: time(s.start_frame), clock),
-        Column("s", lambda s: time(s.end_frame) - time(s.start_frame), "{:.1f}".format),
+        Column("Start", lambda s: time(s.start_frame), format_time),
+        Column(
+            "s",
+            lambda s: time(s.end_frame) - time(s.start_frame),
+            "{:.1f}".format,
+            tip="Length in seconds",
+        ),
     ]
+
+
+def strength_column(field: str = "") -> Column:
+    """Make a column that sorts from weak to strong."""
+    order = ("", *STRENGTHS)
+    return Column("Strength", lambda s: order.index(s.strength), order.__getitem__, field, order)
+
+
+def number_column(
+    title: str, value: Callable[[Any], float], shown: Callable[[float], str], tip: str = ""
+) -> Column:
+    """Make a column of numbers, in which NaN is an empty cell that sorts first."""
+    return Column(
+        title,
+        lambda item: -math.inf if math.isnan(value(item)) else value(item),
+        lambda number: "" if math.isinf(number) else shown(number),
+        tip=tip,
+    )
 
 
 class _Rows(QAbstractTableModel):
@@ -66,24 +96,23 @@ class _Rows(QAbstractTableModel):
         return len(self.columns)
 
     def headerData(self, section: int, orientation: Any, role: int = _Role.DisplayRole) -> Any:
-        wanted = role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
-        return self.columns[section].title if wanted and section < len(self.columns) else None
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
+            return None
+        column = self.columns[section]
+        return {_Role.DisplayRole: column.title, _Role.ToolTipRole: column.tip or None}.get(role)
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         if role not in (_Role.DisplayRole, _Role.EditRole, _Role.ToolTipRole):
             return None
-        words = self.columns[index.column()].shown(self.cells[index.row()][index.column()])
+        text = self.columns[index.column()].shown(self.cells[index.row()][index.column()])
         if role == _Role.ToolTipRole:
-            return f"<p>{html.escape(words)}</p>" if len(words) > 20 else None
-        return words
+            return f"<p>{html.escape(text)}</p>" if len(text) > 20 else None
+        return text
 
     def flags(self, index: QModelIndex) -> Any:
-        editable = self.columns[index.column()].field and self._table.may_edit(
-            self.items[index.row()]
-        )
-        return (
-            super().flags(index) | Qt.ItemFlag.ItemIsEditable if editable else super().flags(index)
-        )
+        if self.columns[index.column()].field and self._table.may_edit(self.items[index.row()]):
+            return super().flags(index) | Qt.ItemFlag.ItemIsEditable
+        return super().flags(index)
 
     def setData(self, index: QModelIndex, value: Any, _role: int = _Role.EditRole) -> bool:
         item, field = self.items[index.row()], self.columns[index.column()].field
@@ -99,16 +128,18 @@ class _Editors(QStyledItemDelegate):
             return super().createEditor(parent, option, index)
         box = QComboBox(parent)
         box.addItems(choices)
+        let_wheel_scroll(box)
         box.activated.connect(lambda: (self.commitData.emit(box), self.closeEditor.emit(box)))
         return box
 
 
 class StretchTable(QTableView):
-    def __init__(self, workspace: Workspace, choose: Callable[[Any], None] | None = None) -> None:
-        """A click selects its stretch, unless the rows are something else to `choose`."""
+    """A click on a row selects its stretch, or calls `choose` if the rows are something else."""
+
+    def __init__(self, session: Session, choose: Callable[[Any], None] | None = None) -> None:
         super().__init__()
-        self._workspace, self._choose = workspace, choose or workspace.select
-        self.current: Callable[[], Any] = lambda: workspace.selection
+        self._choose = choose or session.select
+        self.current: Callable[[], Any] = lambda: session.selection
         self.may_edit: Callable[[Any], bool] = lambda _: False
         self.on_edit: Callable[[Any, str, str], object] = lambda *_: None
         self.rows = _Rows(self)
@@ -127,17 +158,17 @@ class StretchTable(QTableView):
         self.setMinimumHeight(70)
         self.clicked.connect(lambda index: self._choose(self.rows.items[index.row()]))
         self.rows.modelReset.connect(self._after_filling)
-        workspace.selection_changed.connect(self.follow_selection)
+        session.selection_changed.connect(self.follow_selection)
 
     def sizeHint(self) -> QSize:
-        """Small, so that the table takes the room that is left and pushes no button out of view."""
+        """Ask for little, so that the table pushes no button out of view."""
         return QSize(200, 70)
 
     def _after_filling(self) -> None:
         metrics = self.fontMetrics()
         for number, column in enumerate(self.rows.columns):
-            words = {column.shown(cells[number]) for cells in self.rows.cells} | {column.title}
-            self.setColumnWidth(number, min(max(map(metrics.horizontalAdvance, words)) + 14, 160))
+            text = {column.shown(cells[number]) for cells in self.rows.cells} | {column.title}
+            self.setColumnWidth(number, min(max(map(metrics.horizontalAdvance, text)) + 14, 160))
         self.follow_selection()
 
     def follow_selection(self) -> None:
@@ -148,7 +179,7 @@ class StretchTable(QTableView):
             self.clearSelection()
 
     def keyPressEvent(self, event: Any) -> None:
-        """Up and down move the selection. Every other key is the viewer's."""
+        """Move the selection with Up and Down, and leave every other key to the viewer."""
         if event.key() in (Qt.Key.Key_Up, Qt.Key.Key_Down) and self.rows.items:
             super().keyPressEvent(event)
             self._choose(self.rows.items[self.currentIndex().row()])

@@ -38,7 +38,7 @@ def test_both_eyes_are_named_plotted_and_corrected_on_their_own_sides(user):
 
 
 def test_lights_are_drawn_moved_deleted_and_imported_and_a_ruler_gives_millimetres(
-    user, answers, tmp_path
+    user, files, tmp_path
 ):
     user.tab("Reflex")
     user.drag(user.on_plot(17), user.on_plot(17.8))
@@ -52,14 +52,18 @@ def test_lights_are_drawn_moved_deleted_and_imported_and_a_ruler_gives_millimetr
         == [False] * 2 + [True] * 2 + [False] * 6
     )
 
-    answers.file = tmp_path / "lights.csv"
-    answers.file.write_text("Onset;Offset;Side\n1,0;2,2;OD\n")
+    files.file = tmp_path / "lights.csv"
+    files.file.write_text("Onset;Offset;Side\n1,0;2,2;OD\n")
     user.press("Import")
     assert user.analysis.stimuli.to_numpy().tolist() == [[1, 2.2, "right", "imported"]]
     user.keys("Ctrl+Z")
     assert len(user.analysis.stimuli) == 5
+    user.will_answer("Set the lights", first=1, on=1.2, off=2.3, count=3)
+    user.press("Protocol")
+    assert user.analysis.stimuli["start_s"].tolist() == pytest.approx([1, 4.5, 8])
 
-    answers.number, answers.folder = 12, tmp_path
+    files.folder = tmp_path
+    user.will_answer("Set the scale", number=12)
     user.controls.analyse.options.scale.textActivated.emit("mm, from a line on a ruler…")
     user.drag(user.on_picture(70, 120), user.on_picture(130, 120))
     assert user.analysis.settings.scale.mm == pytest.approx(0.2, rel=0.03)
@@ -67,6 +71,7 @@ def test_lights_are_drawn_moved_deleted_and_imported_and_a_ruler_gives_millimetr
     user.pick("Export", "Black out")
     user.drag(user.on_picture(5, 5), user.on_picture(60, 30))
     user.keys(".")
+    user.will_answer("Export with names")
     user.pick("Export", "Video of the selection")
     assert pd.read_csv(tmp_path / "swing" / "reflexes.csv")["unit"].eq("mm").all()
     (video,) = (tmp_path / "swing").glob("overlay*.mp4")

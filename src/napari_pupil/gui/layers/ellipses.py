@@ -1,4 +1,4 @@
-"""Keep the Shapes layer and the analysis the same. It holds only the frame on show."""
+"""Show the ellipses of one frame in a Shapes layer, and store the user's changes to them."""
 
 from typing import Any
 
@@ -11,7 +11,8 @@ from napari_pupil.analysis.edits import corrections
 from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Ellipse, fit_ellipse
-from napari_pupil.gui.workspace import Workspace
+from napari_pupil.gui.layers.manager import LayerManager
+from napari_pupil.gui.session import Session
 from napari_pupil.reports import colours
 
 # The pupil is last, so that it lies on top and gets the clicks.
@@ -19,54 +20,50 @@ _COLOURS: dict[DiscName, str] = {"limbus": colours.LIMBUS, "pupil": colours.PUPI
 Key = tuple[int, DiscName]
 
 
-class EllipseView(QObject):
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
-        self._workspace = workspace
+class EllipseLayer(QObject):
+    """Swaps the layer's shapes at each change of frame, since a whole video's would be too slow."""
+
+    def __init__(self, session: Session, layers: LayerManager) -> None:
+        super().__init__(session)
+        self._session, self._layers = session, layers
         self._layer: Any = None
         self._shown: dict[Key, Ellipse] = {}
         self._frame = 0
-        self._hidden = False
         # napari is still inside its mouse handler when it reports an edit.
         self._edited = QTimer(self, interval=0, singleShot=True, timeout=self._take_edit)
         self.drawing: DiscName | None = None
-        """What the next ellipse to be drawn is, if the user has said."""
-        workspace.layers_changed.connect(self._adopt)
-        workspace.changed.connect(self._show)
-        workspace.frame_changed.connect(self._show)
+        """Which disc the next ellipse to be drawn is, if the user has said."""
+        layers.changed.connect(self._adopt)
+        session.changed.connect(self._show)
+        session.frame_changed.connect(self._show)
 
     def _adopt(self) -> None:
-        layer = self._workspace.layer("ellipses")
+        layer = self._layers.get("ellipses")
         if layer is not self._layer:
             if self._layer is not None:
                 self._layer.events.data.disconnect(self._on_data)
-            self._layer, self._hidden = layer, False
+            self._layer = layer
             if layer is not None:
                 layer.events.data.connect(self._on_data)
                 self._show()
 
     def _show(self) -> None:
-        analysis, layer = self._workspace.analysis, self._layer
-        if analysis is None or layer is None:
+        if self._layer is None:
             return
         if self._edited.isActive():
             self._take_edit()
-        if self._workspace.blind != self._hidden:
-            self._hidden = self._workspace.blind
-            layer.visible = not self._hidden
-        eyes = enumerate(
-            analysis.eye(self._workspace.frame, n) for n in range(len(analysis.regions))
-        )
+        results, frame = self._session.visible.results, self._session.frame
+        eyes = [results.eye(frame, n) for n in range(len(results.regions))] if results else []
         wanted = {
-            (n, name): disc.ellipse
-            for n, eye in eyes
+            (index, name): disc.ellipse
+            for index, eye in enumerate(eyes)
             for name in _COLOURS
             if (disc := getattr(eye, name))
         }
         # A swap would drop a drag in progress, so there is none unless this frame has changed.
-        same = (wanted, self._workspace.frame) == (self._shown, self._frame)
-        self._shown, self._frame = wanted, self._workspace.frame
-        if not same or layer.nshapes < len(wanted):
+        same = (wanted, frame) == (self._shown, self._frame)
+        self._shown, self._frame = wanted, frame
+        if not same or self._layer.nshapes < len(wanted):
             self._swap()
 
     def _swap(self) -> None:
@@ -90,13 +87,12 @@ class EllipseView(QObject):
 
     def _take_edit(self) -> None:
         self._edited.stop()
-        if self._workspace.analysis is not None and self._layer is not None:
-            self._workspace.attempt(self._store_edit)
+        if self._session.analysis is not None and self._layer is not None:
+            self._session.attempt(self._store_edit)
             self._swap()
 
     def _store_edit(self) -> None:
-        analysis = self._workspace.analysis
-        assert analysis is not None
+        analysis = self._session.visible.require_results()
         gone, new = dict(self._shown), []
         for vertices, shape in zip(self._layer.data, self._layer.shape_type, strict=True):
             kept = next(
@@ -110,19 +106,19 @@ class EllipseView(QObject):
             changes = dict.fromkeys(gone) | dict(zip(gone, new, strict=False))
         else:
             eye = analysis.eye_at(new[-1].x)
-            changes = {(eye, self.drawing or self._which(new[-1], eye)): new[-1]}
+            changes = {(eye, self.drawing or self._guess_disc(new[-1], eye)): new[-1]}
             self.drawing = None
             self._layer.mode = "select"
         for step, eye in enumerate(sorted({eye for eye, _ in changes})):
-            own = {name: ellipse for (which, name), ellipse in changes.items() if which == eye}
+            own = {name: ellipse for (index, name), ellipse in changes.items() if index == eye}
             corrections.set_ellipses(
-                analysis, self._frame, own, self._workspace.rater, step > 0, eye
+                analysis, self._frame, own, self._session.require_rater(), step > 0, eye
             )
-            self._workspace.set_eye(eye)
+            self._session.set_eye(eye)
 
-    def _which(self, drawn: Ellipse, eye: int) -> DiscName:
-        """A third ellipse replaces the one nearest its size; otherwise it is the one that lacks."""
-        own = {name: ellipse for (which, name), ellipse in self._shown.items() if which == eye}
+    def _guess_disc(self, drawn: Ellipse, eye: int) -> DiscName:
+        """A new ellipse is the disc that is missing, or else replaces the one nearest its size."""
+        own = {name: ellipse for (index, name), ellipse in self._shown.items() if index == eye}
         if len(own) == 2:
             return min(own, key=lambda name: abs(own[name].major - drawn.major))
         if "pupil" in own and drawn.major > own["pupil"].major:
@@ -131,7 +127,7 @@ class EllipseView(QObject):
 
 
 def _corners(ellipse: Ellipse) -> NDArray:
-    """napari's order is (row, column)."""
+    """Return an ellipse's bounding box in napari's (row, column) order."""
     return ellipse.corners()[:, ::-1]
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import corrections
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import PUPIL_LABEL
-from napari_pupil.gui.preferences import current_rater
+from napari_pupil.gui.preferences import preferences
+from napari_pupil.gui.session import Session
 from napari_pupil.video import UnreadableFrameError
 
 _MAX_FRAMES_AT_ONCE = 16
@@ -43,7 +45,7 @@ class _Stack:
         raise NotImplementedError
 
     def _split(self, key: Any) -> tuple[NDArray, tuple]:
-        """The frames that an index names, and the same index into a stack of only those."""
+        """Return the frames that an index names, and the same index into a stack of only those."""
         first, *rest = key if isinstance(key, tuple) else (key,)
         if isinstance(first, slice):
             return np.arange(*first.indices(len(self))), (slice(None), *rest)
@@ -54,7 +56,7 @@ class _Stack:
         frames, key = self._split(key)
         if len(frames) > _MAX_FRAMES_AT_ONCE:
             # napari asks this for a 3D view or rolled axes. An error would leave it stuck, so it
-            # gets next to nothing until the workspace has put the axes back.
+            # gets next to nothing until the layer manager has put the axes back.
             kept = sum(isinstance(part, slice) for part in key) + self.ndim - len(key)
             return np.zeros((*[1] * (kept - len(self._channels)), *self._channels), self.dtype)
         pictures = [self._frame(int(frame)) for frame in frames]
@@ -69,11 +71,13 @@ class _Stack:
         )
 
     def __deepcopy__(self, _: dict) -> "_Stack":
-        """A duplicated layer is another view of the same analysis."""
+        """Share the stack, so that a duplicated layer is another view of the same analysis."""
         return self
 
 
 class VideoStack(_Stack):
+    """The video's frames. One that cannot be read is grey."""
+
     _channels = (3,)
     _last: tuple[int, NDArray] | None = None
 
@@ -90,17 +94,22 @@ class VideoStack(_Stack):
 
 
 class MaskStack(_Stack):
-    """Painting changes a draft of the frame's mask, which `save` hands to the analysis."""
+    """The masks. Painting changes a draft of one frame, which `save` hands to the analysis.
 
-    def __init__(self, analysis: Analysis) -> None:
+    There is no session in a viewer that has no window.
+    """
+
+    def __init__(self, analysis: Analysis, session: Session | None) -> None:
         super().__init__(analysis)
         self.on_paint: Callable[[], object] = self.save
-        self.rater = current_rater()
+        self._session = session
         self._draft: tuple[int, NDArray] | None = None
 
     def _frame(self, frame: int) -> NDArray:
         if self._draft is not None and self._draft[0] == frame:
             return self._draft[1].copy()
+        if self._session and replace(self._session.visible, analysis=self.analysis).results is None:
+            return np.zeros(self.analysis.shape, self.dtype)
         return self.analysis.labels(frame)
 
     def __setitem__(self, key: Any, value: Any) -> None:
@@ -112,22 +121,29 @@ class MaskStack(_Stack):
         frame = int(frames[0])
         if self._draft is None or self._draft[0] != frame:
             self.save()
-            self._draft = frame, self.analysis.labels(frame)
+            self._draft = frame, self._frame(frame)
         labels = self._draft[1]
         before = labels.copy()
         labels[None][key] = value
         if len(self.analysis.regions) > 1:
-            # Whichever of a disc's two labels is on the brush, the paint is the nearer eye's.
+            # Paint goes to the nearer eye, whichever eye's label is on the brush.
             rows, columns = np.nonzero((labels != before) & (labels > 0))
             eyes = np.array([self.analysis.eye_at(x) for x in range(labels.shape[1])], np.uint8)
-            labels[rows, columns] = (
-                (labels[rows, columns] - 1) % 2 + 1 + PUPIL_LABEL * eyes[columns]
-            )
+            disc = (labels[rows, columns] - 1) % 2 + 1
+            labels[rows, columns] = disc + PUPIL_LABEL * eyes[columns]
         self.on_paint()
 
     def save(self, extend: bool = False) -> bool:
-        """Whether that made a step in the history. With `extend` it continues the last one."""
+        """Store the draft and return whether it changed anything.
+
+        With `extend`, it becomes part of the last step of the undo history.
+        """
         if self._draft is None:
             return False
         (frame, labels), self._draft = self._draft, None
-        return corrections.paint(self.analysis, frame, labels, self.rater, extend)
+        if self._session is not None:
+            self._session.visible.require_results()
+            rater = self._session.require_rater()
+        elif not (rater := preferences().rater):
+            raise PupilError("No rater is known. Give your name in the Pupil controls first.")
+        return corrections.paint(self.analysis, frame, labels, rater, extend)

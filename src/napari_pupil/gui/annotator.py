@@ -1,0 +1,113 @@
+"""The commands that mark intervals and give verdicts."""
+
+from typing import Any
+
+from qtpy.QtCore import QObject
+
+from napari_pupil.analysis.edits import annotations, consensus, stimuli
+from napari_pupil.errors import PupilError
+from napari_pupil.exams.consensus import Event, settlement
+from napari_pupil.exams.counting import find_verdicts
+from napari_pupil.gui.session import Session, Span
+from napari_pupil.reactions import Reaction
+from napari_pupil.storage.records import Interval, IntervalKind
+
+
+class Annotator(QObject):
+    """Works on the session's selection, as its rater."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self.kind: IntervalKind = "reaction"
+        self.name = ""
+        """The kind and name of the next mark, except in the Reflex tab."""
+        self.lit_side = "right"
+        """The side of the next stimulus that is marked in the Reflex tab."""
+        self._start_frame: int | None = None
+        session.resetting.connect(self._forget)
+
+    def _forget(self) -> None:
+        self._start_frame = None
+
+    def _next_mark(self) -> tuple[IntervalKind, str]:
+        in_reflex_tab = self._session.tab == "reflex"
+        return ("stimulus", self.lit_side) if in_reflex_tab else (self.kind, self.name)
+
+    def mark(self, first: int, last: int) -> None:
+        """Mark the frames from `first` to `last`, and select the mark."""
+        session, (kind, name) = self._session, self._next_mark()
+        analysis, rater = session.require_analysis(), session.require_rater()
+        if kind == "stimulus":
+            stimuli.keep_found(analysis, rater)
+        last = first if kind == "landmark" else last
+        details = {"kind": kind, "name": name, "origin": session.visible.origin}
+        session.select(annotations.annotate(analysis, first, last, rater, **details), go=False)
+        hint = " Rate it with 8, 9 or 0. Shift+U sets the direction." if kind == "reaction" else ""
+        session.say(f"Marked: {kind}.{hint}")
+
+    def start_mark(self) -> None:
+        frame = self._session.frame
+        if self._next_mark()[0] == "landmark":
+            self.mark(frame, frame)
+            return
+        self._start_frame = frame
+        self._session.select(Span(frame, frame), go=False)
+        self._session.say(f"The start is frame {frame}. Press H at the end.")
+
+    def end_mark(self) -> None:
+        if self._start_frame is None:
+            raise PupilError("Press G at the start first.")
+        self.mark(self._start_frame, self._session.frame)
+        self._start_frame = None
+
+    def _editable(self, mark: object = None) -> Interval:
+        """Return the mark, by default the selected one, if the rater may change it."""
+        mark = mark or self._session.selection
+        if not isinstance(mark, Interval):
+            raise PupilError("Select a mark first. J turns a detection into one.")
+        self._session.require_rater()
+        if not (visible := self._session.visible).may_edit(mark):
+            owner = visible.text(mark, "rater") or "another rater"
+            raise PupilError(f"This is {owner}'s mark, so you cannot change it.")
+        return mark
+
+    def amend(self, mark: Interval | None = None, **changes: Any) -> None:
+        """Change fields of a mark, by default the selected one."""
+        mark, blind = self._editable(mark), self._session.visible.origin == "blind"
+        annotations.amend(self._session.require_analysis(), mark, blind, **changes)
+
+    def rate(self, strength: str) -> None:
+        self.amend(strength=strength)
+
+    def toggle_unclear(self) -> None:
+        self.amend(unclear=not self._editable().unclear)
+
+    def toggle_direction(self) -> None:
+        narrows = self._editable().direction == "constriction"
+        self.amend(direction="dilation" if narrows else "constriction")
+
+    def delete(self) -> None:
+        annotations.delete(self._session.require_analysis(), self._editable())
+
+    def give_verdict(self, accept: bool) -> None:
+        """Judge the selected detection or difference, and select the next that has no verdict."""
+        session, chosen = self._session, self._session.selection
+        analysis = session.visible.require_results()
+        if not isinstance(chosen, Reaction | Event):
+            raise PupilError("Select a detection first, or a difference between two raters.")
+        rater = session.require_rater()
+        waiting: list[Any]
+        if isinstance(chosen, Event):
+            consensus.settle(analysis, chosen, chosen.first if accept else chosen.second, rater)
+            events = [e for e in session.listed["score"]() if isinstance(e, Event)]
+            waiting = [event for event in events if not settlement(analysis.edits, event)]
+        else:
+            annotations.set_verdict(analysis, chosen, accept, rater)
+            found = analysis.tracks[session.eye].detection.reactions
+            verdicts = find_verdicts(found, analysis.edits, rater)
+            waiting = [r for r, verdict in zip(found, verdicts, strict=True) if verdict is None]
+        if waiting:
+            later = (item for item in waiting if item.start_frame > chosen.start_frame)
+            session.select(next(later, waiting[0]))
+        session.say(f"{len(waiting)} left to judge." if waiting else "That was the last one.")

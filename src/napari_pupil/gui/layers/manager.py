@@ -1,0 +1,109 @@
+"""Keep the viewer's layers and time slider in step with the session."""
+
+from typing import Any
+
+from napari.layers import Layer
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_pupil.gui.layers.data import OWNER, ROLE, layer_data, owner_id
+from napari_pupil.gui.layers.stacks import VideoStack
+from napari_pupil.gui.session import Session
+
+
+class LayerManager(QObject):
+    """Gives the session's analysis its layers, and opens one whose layers napari has added."""
+
+    changed = Signal()
+    """A layer was added or removed."""
+
+    def __init__(self, session: Session, viewer: Any) -> None:
+        super().__init__(session)
+        self._session, self.viewer = session, viewer
+        self._opening = False
+        # Both wait until napari has finished adding or removing several layers, or moving axes.
+        self._adopt_timer = QTimer(self, interval=0, singleShot=True, timeout=self._adopt)
+        self._axes_timer = QTimer(self, interval=0, singleShot=True, timeout=self._reset_axes)
+        viewer.layers.events.inserted.connect(self._on_layers)
+        viewer.layers.events.removed.connect(self._on_layers)
+        viewer.dims.events.current_step.connect(self._on_slider)
+        viewer.dims.events.ndisplay.connect(self._on_axes)
+        viewer.dims.events.order.connect(self._on_axes)
+        session.opened.connect(self._on_opened)
+        session.frame_changed.connect(self._move_slider)
+        self._adopt_timer.start()
+
+    def get(self, role: str) -> Any:
+        """Return the layer that has this role, or None."""
+        return next((x for x in self.viewer.layers if x.metadata.get(ROLE) == role), None)
+
+    def remove(self, role: str) -> None:
+        if (layer := self.get(role)) is not None:
+            self.viewer.layers.remove(layer)
+
+    def restore(self) -> None:
+        """Add the video, mask and ellipse layers that are missing."""
+        for data in layer_data(self._session.require_analysis(), self._session):
+            role = data[1]["metadata"][ROLE]
+            if self.get(role) is None:
+                self.viewer.add_layer(Layer.create(*data))
+            self.get(role).name = data[1]["name"]
+        self.changed.emit()
+
+    def activate(self, role: str, mode: str) -> Any:
+        """Make a layer the active one, in one of napari's modes, and return it."""
+        self.viewer.layers.selection.active = layer = self.get(role)
+        layer.visible, layer.mode = True, mode
+        return layer
+
+    def _on_layers(self) -> None:
+        self._adopt_timer.start()
+
+    def _adopt(self) -> None:
+        session = self._session
+        shown = [x.data.analysis for x in self.viewer.layers if isinstance(x.data, VideoStack)]
+        newest = next((a for a in reversed(shown) if a is not session.analysis), None)
+        if newest is not None or (session.analysis is not None and not shown):
+            session.open(newest)
+        else:
+            self.changed.emit()
+
+    def _on_opened(self) -> None:
+        analysis, self._opening = self._session.analysis, True
+        try:
+            for layer in [layer for layer in self.viewer.layers if ROLE in layer.metadata]:
+                if analysis is None or layer.metadata.get(OWNER) != owner_id(analysis):
+                    self.viewer.layers.remove(layer)
+                    if isinstance(layer.data, VideoStack):
+                        layer.data.analysis.close()
+            if analysis is None:
+                self.changed.emit()
+            else:
+                self.restore()
+                self._reset_axes()
+                self.activate("video", "pan_zoom")
+        finally:
+            self._opening = False
+
+    @property
+    def _time_axis(self) -> int:
+        return max(int(self.viewer.dims.ndim) - 3, 0)
+
+    def _move_slider(self) -> None:
+        if self._session.analysis is not None:
+            self.viewer.dims.set_point(self._time_axis, self._session.frame)
+
+    def _on_slider(self) -> None:
+        if not self._opening and self._time_axis in self.viewer.dims.not_displayed:
+            self._session.go_to(round(self.viewer.dims.point[self._time_axis]))
+
+    def _on_axes(self) -> None:
+        self._axes_timer.start()
+
+    def _reset_axes(self) -> None:
+        dims, frame = self.viewer.dims, self._session.frame
+        flat = dims.ndisplay == 2 and self._time_axis not in dims.displayed
+        if self._session.analysis is not None and not flat:
+            dims.ndisplay, dims.order = 2, tuple(range(dims.ndim))
+            dims.set_point(self._time_axis, frame)
+            self.viewer.reset_view()
+            self._session.say("A video is shown one frame at a time, so 3D views are switched off.")

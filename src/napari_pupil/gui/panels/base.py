@@ -1,0 +1,52 @@
+"""The base of all panels."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QCheckBox, QMenu, QPushButton, QVBoxLayout, QWidget
+
+from napari_pupil.gui.keymap import COMMANDS
+from napari_pupil.gui.plugin import Plugin
+
+
+class Panel(QWidget):
+    """A column of controls, which report their errors and leave the keyboard with the viewer."""
+
+    def __init__(self, plugin: Plugin, margin: int = 2) -> None:
+        super().__init__()
+        self.plugin, self.session = plugin, plugin.session
+        self.column = QVBoxLayout(self)
+        self.column.setContentsMargins(margin, margin, margin, margin)
+        self.column.setSpacing(4)
+
+    def add(self, *widgets: QWidget, stretch: int = 0) -> None:
+        for widget in widgets:
+            self.column.addWidget(widget, stretch)
+
+    def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+        button = QPushButton(text, toolTip=tip, focusPolicy=Qt.FocusPolicy.NoFocus)
+        button.clicked.connect(lambda: self.plugin.perform(action))
+        return button
+
+    def check_box(self, text: str, action: Callable[[bool], object], tip: str = "") -> QCheckBox:
+        box = QCheckBox(text, toolTip=tip, focusPolicy=Qt.FocusPolicy.NoFocus)
+        box.clicked.connect(lambda: self.plugin.perform(partial(action, box.isChecked())))
+        return box
+
+    def menu(self, text: str, actions: Mapping[str, Callable[[], object]]) -> QPushButton:
+        button = QPushButton(text, focusPolicy=Qt.FocusPolicy.NoFocus)
+        button.setMenu(QMenu(button))
+        for title, action in actions.items():
+            button.menu().addAction(title, partial(self.plugin.perform, action))
+        return button
+
+    def command(self, name: str, text: str, show_key: bool = True) -> QPushButton:
+        """Make the button of a command in the keymap."""
+        command = COMMANDS[name]
+        text = f"{text} ({command.key_name.replace('Shift+', '⇧')})" if show_key else text
+        tip = f"{command.help} ({command.key_name})"
+        button = self.button(text, partial(self.plugin.run, name), tip)
+        if name in ("accept", "reject"):  # A double click must not judge the next one unseen.
+            button.mouseDoubleClickEvent = lambda event: event.accept()
+        return button

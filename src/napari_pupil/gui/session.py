@@ -1,0 +1,236 @@
+"""The state that the layers, the plot and the panels of one viewer share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from qtpy.QtCore import QObject, QTimer, Signal
+
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.edits.raters import check_name
+from napari_pupil.errors import PupilError, error_message
+from napari_pupil.evaluation.truth import Outcome
+from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.gui.blind import Visible
+from napari_pupil.gui.dialogs import ask_rater
+from napari_pupil.gui.preferences import prefer, preferences
+from napari_pupil.gui.workers import CancelledError
+from napari_pupil.storage.records import Interval
+from napari_pupil.study.cohort import Cohort
+
+_REFRESH_MS = 700
+
+
+class Stretch(Protocol):
+    """A range of frames that can be selected: a detection, a mark, a trial and so on."""
+
+    @property
+    def start_frame(self) -> int: ...
+
+    @property
+    def end_frame(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Span:
+    """Frames that were dragged over on the plot, or the start of a mark that has no end yet."""
+
+    start_frame: int
+    end_frame: int
+
+
+class Session(QObject):
+    """The open analysis, the rater, the frame on show and the selection."""
+
+    resetting = Signal()
+    """The analysis, the rater or blind mode is about to change: store drafts, drop the rest."""
+    closing = Signal()
+    """The analysis is about to be closed: stop any work on it."""
+    opened = Signal()
+    """`analysis` is another one, or None."""
+    rewound = Signal()
+    """Nothing on the screen may point to where the last rater was working."""
+    changed = Signal()
+    """The analysis has changed, or what is visible of it."""
+    frame_changed = Signal()
+    selection_changed = Signal()
+    outcomes_changed = Signal()
+    study_changed = Signal()
+    """Files of the open study have been written to."""
+    said = Signal(str, bool)
+    """A message, and whether it is an error."""
+    failed = Signal(object)
+    """An error that has just been shown to the user."""
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.analysis: Analysis | None = None
+        self.rater, self._blind = preferences().rater, preferences().blind
+        self.frame = self._eye = 0
+        self.selection: Stretch | None = None
+        self.tab = "analyse"
+        self.listed: dict[str, Callable[[], Sequence[Stretch]]] = {}
+        """For each tab, what Next and Previous step through."""
+        self.outcomes: Sequence[Outcome] = ()
+        """The Score tab's hits, misses and false alarms."""
+        self.store: Path | None = preferences().store
+        self.cohort: Cohort | None = None
+        self.endpoint_options = EndpointOptions()
+        self._shape = (0, 0)
+        self._watch = QTimer(self, interval=_REFRESH_MS, timeout=self._refresh)
+
+    @property
+    def visible(self) -> Visible:
+        return Visible(self.analysis, self.rater, self._blind)
+
+    def say(self, message: str) -> None:
+        self.said.emit(message, False)
+
+    def attempt(self, action: Callable[[], object]) -> bool:
+        """Run an action, and return whether it worked. If not, show why and what is stored."""
+        try:
+            action()
+        except (PupilError, OSError) as error:
+            self.changed.emit()
+            self.said.emit(error_message(error), not isinstance(error, CancelledError))
+            self.failed.emit(error)
+            return False
+        if self.analysis is not None and self.analysis.copies.backup_failure:
+            self.said.emit(self.analysis.copies.backup_failure, True)
+        return True
+
+    # The analysis
+
+    def open(self, analysis: Analysis | None) -> None:
+        """Show an analysis, or none, in place of the open one, whose work is all in its file."""
+        self.release()
+        self.analysis, self.frame = analysis, 0
+        if analysis is not None:
+            self._shape = analysis.shape
+            self._take_rater(self.rater)
+            analysis.changed.connect(self._on_changed)
+            self._watch.start()
+        for signal in (self.opened, self.changed, self.rewound, self.frame_changed):
+            signal.emit()
+        notes = " ".join(analysis.video_notes) if analysis is not None else ""
+        self.said.emit(notes, bool(notes))
+
+    def release(self) -> None:
+        """Close the analysis without redrawing anything, as when the window goes."""
+        self._reset()
+        self.closing.emit()
+        self._watch.stop()
+        if self.analysis is not None:
+            self.analysis.changed.disconnect(self._on_changed)
+            self.analysis.close()
+            self.analysis = None
+
+    def require_analysis(self) -> Analysis:
+        if self.analysis is None:
+            raise PupilError("Open a video first.")
+        return self.analysis
+
+    def _refresh(self) -> None:
+        try:
+            self.require_analysis().refresh()
+        except PupilError as error:
+            self.said.emit(str(error), True)
+            self.failed.emit(error)
+
+    def _on_changed(self) -> None:
+        analysis = self.require_analysis()
+        if analysis.shape != self._shape:
+            self.open(analysis)
+            return
+        if isinstance(self.selection, Interval):
+            marks = {mark.id: mark for mark in self.visible.intervals()}
+            self.selection = marks.get(self.selection.id)
+        self.changed.emit()
+
+    # The rater
+
+    def require_rater(self) -> str:
+        """Return the rater's name, asking for it at the first edit."""
+        if not self.rater:
+            name = ask_rater()
+            if self.analysis is not None:  # They have made any changes of settings so far.
+                self.analysis.history.rename("", name)
+            self._set_rater(name)
+        return self.rater
+
+    def change_rater(self, name: str) -> None:
+        """Hand the viewer to another rater, leaving nothing of the last one on the screen."""
+        if name != self.rater:
+            self._reset()
+            self._set_rater(name)
+            if self._blind:
+                self.go_to(0)
+                self.rewound.emit()
+
+    def _set_rater(self, name: str) -> None:
+        self._take_rater(name)
+        self.changed.emit()
+        prefer(rater=name)
+
+    def _take_rater(self, name: str) -> None:
+        """Work under this name, spelled as the open analysis has it."""
+        self.rater = check_name(self.analysis, name) if self.analysis and name else name
+        if self.analysis is not None:
+            self.analysis.history.rater = self.rater
+
+    def set_blind(self, blind: bool) -> None:
+        self._reset()
+        self._blind = blind
+        self.changed.emit()
+
+    def _reset(self) -> None:
+        self.resetting.emit()
+        self.selection, self.outcomes = None, ()
+        self.say("")
+
+    # What is on show
+
+    @property
+    def eye(self) -> int:
+        """The index of the eye that keys and ranges apply to."""
+        return 0 if self.analysis is None else min(self._eye, len(self.analysis.regions) - 1)
+
+    def set_eye(self, eye: int) -> None:
+        if eye != self._eye:
+            self._eye = eye
+            self.changed.emit()
+
+    def set_tab(self, tab: str) -> None:
+        self.tab = tab
+        self.changed.emit()
+
+    def set_outcomes(self, outcomes: Sequence[Outcome]) -> None:
+        if list(outcomes) != list(self.outcomes):
+            self.outcomes = outcomes
+            self.outcomes_changed.emit()
+
+    def go_to(self, frame: int) -> None:
+        frame = 0 if self.analysis is None else min(max(int(frame), 0), len(self.analysis) - 1)
+        if frame != self.frame:
+            self.frame = frame
+            self.frame_changed.emit()
+
+    def select(self, stretch: Stretch | None, go: bool = True) -> None:
+        """Select a stretch and, unless `go` is false, show its first frame."""
+        self.selection = stretch
+        if stretch is not None and go:
+            self.go_to(stretch.start_frame)
+        self.selection_changed.emit()
+
+    def select_next(self, step: int) -> None:
+        """Select the next (1) or previous (-1) stretch that the tab lists."""
+        listed, chosen = list(self.listed.get(self.tab, list)()), self.selection
+        if chosen and chosen in listed and chosen.start_frame <= self.frame <= chosen.end_frame:
+            index = listed.index(chosen) + step
+        else:
+            index = sum(stretch.start_frame < self.frame for stretch in listed) + min(step, 0)
+        if 0 <= index < len(listed):
+            self.select(listed[index])
+        else:
+            self.say(f"There is no {'later' if step > 0 else 'earlier'} one.")

@@ -1,0 +1,93 @@
+"""Small Qt pieces that the panels and dialogs are built from."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from qtpy.QtCore import QEvent, QObject, Qt, QUrl
+from qtpy.QtGui import QDesktopServices
+from qtpy.QtWidgets import (
+    QAbstractSpinBox,
+    QComboBox,
+    QHBoxLayout,
+    QLabel,
+    QSizePolicy,
+    QTabBar,
+    QWidget,
+)
+
+
+def format_time(seconds: float, decimals: int = 1) -> str:
+    """Format a time as minutes and seconds, such as 1:05.2."""
+    minutes, rest = divmod(round(seconds, decimals), 60)
+    return f"{minutes:.0f}:{rest:0{decimals + 3 if decimals else 2}.{decimals}f}"
+
+
+def describe_mark(mark: Any) -> str:
+    """Describe a mark or a detection, for example as "Weak constriction (unclear)"."""
+    if (kind := getattr(mark, "kind", "reaction")) != "reaction":
+        return f"{kind.capitalize()}: {mark.name}".removesuffix(": ")
+    text = f"{mark.strength} {mark.direction or 'reaction'}".strip().capitalize()
+    return f"{text} (unclear)" if mark.unclear else text
+
+
+def show_file(path: Path) -> None:
+    """Open a file in the program that the system has for it."""
+    QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
+
+
+def label(text: str = "") -> QLabel:
+    """Make a label that wraps, and that never reads a name or a note as markup."""
+    widget = QLabel(text)
+    widget.setTextFormat(Qt.TextFormat.PlainText)
+    widget.setWordWrap(True)
+    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return widget
+
+
+def combo_box(items: Iterable[str] = ()) -> QComboBox:
+    """Make a combo box that leaves the keyboard with the viewer."""
+    box = QComboBox()
+    box.addItems(list(items))
+    box.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return box
+
+
+def set_items(box: QComboBox, items: Iterable[str], current: str) -> None:
+    """Give a combo box these items, without repeats, and choose `current` if it is one."""
+    wanted = list(dict.fromkeys(items))
+    if wanted != [box.itemText(n) for n in range(box.count())]:
+        box.clear()
+        box.addItems(wanted)
+    box.setCurrentText(current)
+
+
+def row(*widgets: QWidget | str) -> QWidget:
+    """Put widgets side by side, with equal widths. A string becomes a label."""
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for widget in widgets:
+        if isinstance(widget, str):
+            layout.addWidget(QLabel(widget))
+        else:
+            layout.addWidget(widget, 1)
+    return holder
+
+
+class _WheelFilter(QObject):
+    def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()  # Qt then offers it to the scroll area around the control.
+        return True
+
+
+def let_wheel_scroll(root: QWidget) -> None:
+    """Stop the mouse wheel from changing any combo box, spin box or tab bar in `root`."""
+    for control in (root, *root.findChildren(QWidget)):
+        if isinstance(control, QComboBox | QAbstractSpinBox | QTabBar):
+            control.installEventFilter(_WheelFilter(control))
+            if control.focusPolicy() == Qt.FocusPolicy.WheelFocus:
+                control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)

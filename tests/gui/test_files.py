@@ -1,0 +1,96 @@
+"""Backups, imports and exports of the open recording."""
+
+import pandas as pd
+from qtpy.QtWidgets import QComboBox, QLineEdit
+
+from napari_pupil import open_analysis
+from napari_pupil.analysis.edits import annotations
+from napari_pupil.gui.panels.table import StretchTable
+from tests.gui.user import choose, wait_until
+
+
+def starts(user):
+    return [mark.start_frame for mark in open_analysis(user.analysis.path).edits.marked()]
+
+
+def test_backups_are_offered_when_the_file_is_damaged_or_gone_and_on_request(user, analysed):
+    user.go_to(20)
+    user.keys("G", "H")
+    path, first = user.analysis.path, user.analysis
+
+    user.will_answer("Restore the backup")
+    path.write_bytes(b"torn" * 2000)
+    wait_until(lambda: user.analysis is not first)
+    assert starts(user) == [20]
+    assert [kept.read_bytes() for kept in path.parent.glob("*.damaged*")] == [b"torn" * 2000]
+
+    user.session.open(None)
+    path.unlink()
+    user.will_answer("Open without them")
+    user.open(analysed)
+    assert not user.analysis.edits.marked()
+    user.will_answer("Restore the backup")
+    user.open(analysed)
+    assert starts(user) == [20]
+
+    annotations.delete(user.analysis, user.analysis.edits.marked()[0])
+
+    def the_last_with_the_mark(dialog):
+        box = dialog.findChild(QComboBox)
+        choose(box, next(t for t in map(box.itemText, range(box.count())) if "1 annotation" in t))
+
+    user.will_answer("Restore the backup", the_last_with_the_mark)
+    user.pick("Open", "Restore")
+    assert starts(user) == [20]
+
+
+def test_an_import_is_previewed_asks_what_it_cannot_know_and_remembers_labels(
+    user, files, tmp_path
+):
+    files.file = tmp_path / "Doe Jane.csv"
+    files.file.write_text("start;end;label\n3;4;PR\n5;6;dilator in\n7;8;dilation\n")
+    seen = []
+
+    def look(dialog):
+        rows = dialog.findChild(StretchTable).rows.cells
+        seen.append(([cells[2] for cells in rows], dialog.buttons[0].isEnabled()))
+
+    def answer(dialog):
+        look(dialog)
+        choose(dialog.findChild(QComboBox, "PR"), "strong constriction")
+        choose(dialog.findChild(QComboBox, "dilator in"), "ignore")
+        look(dialog)
+        dialog.findChild(QLineEdit, "rater").setText("B")
+        look(dialog)
+
+    user.tab("Annotate")
+    user.will_answer("Import", answer)
+    user.press("Import")
+    both = ["Strong constriction", "Dilation"]
+    assert seen == [(["Dilation"], False), (both, False), (both, True)]
+    assert [(m.rater, m.start_frame) for m in user.analysis.edits.marked()] == [
+        ("B", 75),
+        ("B", 175),
+    ]
+
+    user.keys("Ctrl+Z")
+    user.will_answer("Cancel", look)
+    user.press("Import")
+    assert seen[-1] == (both, False)
+    assert starts(user) == []
+
+
+def test_an_anonymous_export_needs_a_study_id_and_holds_no_name(user, files, tmp_path):
+    user.analysis.annotate(75, 100, rater="Quill", note="Mrs Quill's eye")
+    files.folder = tmp_path / "out"
+    user.will_answer("Export anonymously")
+    user.pick("Export", "Tables…")
+    assert "no study ID" in user.message
+
+    user.analysis.configure(study={"study_id": "S7", "surgeon": "Quill", "age": "71"})
+    user.will_answer("Export anonymously", keep="age")
+    user.pick("Export", "Tables…")
+    written = [path for path in files.folder.rglob("*") if path.is_file()]
+    assert pd.read_csv(files.folder / "S7" / "annotations.csv")["age"].tolist() == [71]
+    for marker in ("Quill", "cäse"):
+        assert not [path for path in written if marker.encode() in path.read_bytes()]
