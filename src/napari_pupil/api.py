@@ -23,6 +23,7 @@ def analyze(
     paired: bool = False,
     preset: str | None = None,
     model: AnyPath | None = None,
+    measure_again: bool = False,
     fps: float | None = None,
     numbered: bool | None = None,
     aspect_ratio: float | str | None = None,
@@ -65,6 +66,8 @@ def analyze(
         The kind of video: "surgery", "infrared", or "auto" to detect it.
     model
         "default", "ellipse-rcnn", or the path of a model file.
+    measure_again
+        Discard the predictions, and detect the kind of video anew. Human work is kept.
     fps
         The rate at which the frames were taken, in place of the file's own times.
     numbered
@@ -132,6 +135,7 @@ def analyze(
         **{"limbus_mm": limbus_mm, "assumed_limbus_mm": assumed_limbus_mm, "mm_per_px": mm_per_px},
         **{"detector": detector, "sensitivity": sensitivity, "configuration": configuration},
         **{"cutoff_hz": cutoff_hz, "delta": delta, "signal": signal, "settings": settings},
+        measure_again=measure_again,
         **detector_settings,
     )
     analysis = run_analysis(path, options, store, paired, progress, threads)

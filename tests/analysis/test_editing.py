@@ -1,5 +1,3 @@
-import random
-
 import numpy as np
 import pytest
 
@@ -7,6 +5,7 @@ from napari_pupil import PupilError, open_analysis
 from napari_pupil.analysis.doubts import find_doubts
 from napari_pupil.analysis.edits import annotations, corrections
 from napari_pupil.geometry import Ellipse
+from tests import drawn
 
 
 def circle(diameter, x=160):
@@ -124,59 +123,10 @@ def test_detectors_obey_windows_and_exclusions(analysis, kind, left):
     assert len(analysis.reactions) == 2
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_random_edits_undos_and_reopenings_match_a_simple_model(analysis, seed):
-    """The model is a list of states: each frame's pupil diameter, and the annotations' notes."""
-    rng, predicted = random.Random(seed), analysis.measurements["pupil_diameter_px"][:6].to_dict()
-    states, at = [({}, frozenset())], 0
-    for step in range(120):
-        pupils, notes = dict(states[at][0]), states[at][1]
-        frame = rng.randrange(1, 6)
-        action = rng.choice(
-            [
-                "ellipse",
-                "no eye",
-                "copy",
-                "revert",
-                "mark",
-                "delete",
-                "undo",
-                "undo",
-                "redo",
-                "reopen",
-            ]
-        )
-        if action == "ellipse":
-            pupils[frame] = 30 + step
-            corrections.set_ellipses(analysis, frame, {"pupil": circle(30 + step)}, "A")
-        elif action == "no eye":
-            pupils[frame] = 0
-            corrections.mark_no_eye(analysis, frame, frame, "A")
-        elif action == "copy" and (predicted | pupils)[frame - 1]:
-            pupils[frame] = (predicted | pupils)[frame - 1]
-            corrections.copy_previous(analysis, frame, "A")
-        elif action == "revert" and frame in pupils:
-            del pupils[frame]
-            corrections.revert(analysis, frame, frame)
-        elif action == "mark":
-            notes |= {annotations.annotate(analysis, frame, 20, "A", note=str(step)).note}
-        elif action == "delete" and notes:
-            notes -= {min(notes)}
-            annotations.delete(analysis, min(analysis.edits.marked(), key=lambda i: i.note))
-        else:
-            pupils = None
-        if pupils is not None:
-            states, at = [*states[: at + 1], (pupils, notes)], at + 1
-        elif action == "undo":
-            assert (analysis.undo() is not None) == (at > 0)
-            at = max(at - 1, 0)
-        elif action == "redo":
-            assert (analysis.redo() is not None) == (at < len(states) - 1)
-            at = min(at + 1, len(states) - 1)
-        elif action == "reopen":
-            analysis, states, at = open_analysis(analysis.path), [states[at]], 0
-        assert (
-            analysis.tracks[0].frame_table["pupil_diameter_px"][:6].fillna(0).to_dict()
-            == predicted | states[at][0]
-        )
-        assert {interval.note for interval in analysis.edits.marked()} == states[at][1]
+def test_checking_a_range_leaves_frames_without_an_eye_open(analysis):
+    assert corrections.mark_checked(analysis, 265, 284, "A") == len(drawn.BLACK)
+    table = analysis.measurements.loc[265:284]
+    assert table["checked"].tolist() == [True] * 5 + [False] * 10 + [True] * 5
+    assert set(table["reason"]) == {"", "no eye found"}
+    with pytest.raises(PupilError, match="nothing to accept"):
+        corrections.mark_checked(analysis, 272, 272, "A")

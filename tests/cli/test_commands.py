@@ -49,7 +49,7 @@ def test_detect_agrees_with_analyze_however_the_trace_is_saved(run, analysis, an
     annotations.annotate(analysis, 0, 20, "A", kind="excluded")
     run("analyze", analysed, "--out", "out", *options)
     folder = Path("out") / analysed.stem
-    expected = pd.read_csv(folder / "reactions.csv").drop(columns="verdict")
+    expected = pd.read_csv(folder / "reactions.csv").drop(columns=["verdict", "counted"])
     assert len(expected) >= 2
     table = pd.read_csv(folder / "measurements.csv")
     table[::-1].rename(columns=str.upper).to_csv("excel.csv", sep=";", decimal=",", index=False)
@@ -101,7 +101,7 @@ def test_a_broken_video_is_named_and_the_others_finish(run, analysed):
         ("detect frames/1.png --out out.csv", "1.png"),
         ("segment frames --out frames", "choose another folder"),
         ("evaluate --truth table.csv --predicted table.csv --min-iou 30", "--min-iou"),
-        ("tune empty", "no finished, annotated analysis"),
+        ("tune empty", "no videos or analyses"),
     ],
 )
 def test_bad_input_gets_one_line_that_names_the_cause(run, arguments, cause):

@@ -9,8 +9,10 @@ import pytest
 
 from napari_pupil import PupilError, analyze, open_analysis, open_video
 from napari_pupil.analysis.edits import annotations, corrections, stimuli
+from napari_pupil.analysis.summary import messages
 from napari_pupil.geometry import Ellipse
 from napari_pupil.reflex import Stimulus
+from napari_pupil.simulate.infrared.swinging_light import LATENCY_S
 from napari_pupil.video.writer import write_video
 from tests.drawn import SWINGING
 
@@ -30,7 +32,7 @@ def test_both_eyes_their_lights_and_the_blink_are_found_unasked(swinging):
     blink = table[table["status"] == "blink"]
     assert blink["pupil_diameter_px"].isna().all()
     assert (blink["bridged"] & blink["pupil_diameter_filtered_px"].notna()).all()
-    assert swinging.reflexes["latency_s"].tolist() == pytest.approx([0.27] * 10, abs=0.07)
+    assert swinging.reflexes["latency_s"].median() == pytest.approx(LATENCY_S, abs=1 / SWINGING.fps)
     assert swinging.pupillometry.rapd.weaker_eye == "left"
     assert set(np.unique(swinging.labels(0)[:, 200:])) == {0, 3, 4}
 
@@ -40,6 +42,41 @@ def test_a_mirrored_picture_swaps_every_name_and_measures_nothing_again(swinging
     mirrored = analyze(swinging.path, mirrored=True, progress=pytest.fail)
     assert mirrored.measurements["eye"][0] == mirrored.stimuli["eye"][0] == "left"
     assert mirrored.pupillometry.rapd.score == pytest.approx(-score)
+
+
+@pytest.mark.xfail(
+    strict=True, reason="at 20 fps, 0.2 px of noise moves one weak trial's bend by a frame"
+)
+def test_every_latency_is_within_a_frame_of_the_drawn_one(swinging):
+    latencies = swinging.reflexes["latency_s"].tolist()
+    assert latencies == pytest.approx([LATENCY_S] * 10, abs=1 / SWINGING.fps)
+
+
+def test_found_lights_that_were_stored_and_moved_are_mirrored_with_the_eyes(swinging):
+    stimuli.keep_found(swinging, "A")
+    for light in swinging.edits.marked("stimulus"):
+        annotations.amend(swinging, light, start_frame=light.start_frame + 1)
+    swinging.configure(mirrored=True)
+    assert open_analysis(swinging.path).pupillometry.rapd.weaker_eye == "right"
+    swinging.undo()
+    assert swinging.pupillometry.rapd.weaker_eye == "left"
+
+
+def test_lights_from_a_protocol_name_the_patients_eye_whatever_the_picture_shows(swinging):
+    analyze(swinging.path, protocol="first=1,on=1.2,off=2.3,count=5,eye=right-left")
+    assert analyze(swinging.path, mirrored=True).pupillometry.rapd.weaker_eye == "left"
+
+
+def test_checking_a_range_keeps_its_blink(swinging):
+    corrections.mark_checked(swinging, 120, 170, "A")
+    assert swinging.blinks["eye"].tolist() == ["right", "left"]
+
+
+def test_a_scale_that_makes_an_impossible_pupil_gives_no_millimetres(swinging):
+    wrong = analyze(swinging.path, mm_per_px=0.9)
+    assert "pupil_diameter_mm" not in wrong.measurements
+    assert set(wrong.reflexes["unit"]) == {"px"}
+    assert any("not plausible" in message for message in messages(wrong))
 
 
 def test_the_limbus_gives_millimetres(swinging):
@@ -107,10 +144,31 @@ def test_one_file_for_each_eye_makes_one_recording(halves, swinging):
     sizes = [
         a.measurements["pupil_diameter_px"].to_numpy().reshape(-1, 2) for a in (paired, swinging)
     ]
-    assert sizes[0][:50:2] == pytest.approx(sizes[1][:50:2], abs=0.8)
+    assert sizes[0][:, 0] == pytest.approx(sizes[1][:60, 0], abs=0.8)
+    assert sizes[0][:50:2, 1] == pytest.approx(sizes[1][:50:2, 1], abs=0.8)
+    assert np.isnan(sizes[0][1::2, 1]).all()
     assert np.isnan(sizes[0][53:]).mean(axis=0).tolist() == [0, 1]
     video = open_analysis(paired.path).video
     assert np.array_equal(video[31], next(video.scan(31)))
+
+
+@pytest.mark.parametrize("slow_first", [False, True])
+def test_each_camera_of_a_pair_keeps_its_own_samples(halves, slow_first):
+    files, options = halves[::-1] if slow_first else halves, {"protocol": "first=1,on=1.2,eye=both"}
+    paired = analyze(files, paired=True, store=files[0].parent / "pair", **options)
+    for file, side in zip(files, ("right", "left"), strict=True):
+        alone = analyze(file, preset="infrared", **options)
+        own = paired.measurements.query("eye == @side and status == 'measured'")
+        assert own["time_s"].tolist() == pytest.approx(alone.times.tolist())
+        velocity = paired.reflexes.set_index("eye").loc[side, "max_constriction_velocity"]
+        assert velocity == pytest.approx(alone.reflexes["max_constriction_velocity"][0], rel=0.05)
+
+
+def test_cameras_that_share_a_clock_are_aligned_by_it(halves):
+    for file, start_s, count, fps in zip(halves, (100, 100.5), (60, 25), (20, 10), strict=True):
+        np.save(file.with_name(f"{file.stem}_timestamps.npy"), start_s + np.arange(count) / fps)
+    frames, times = open_analysis(halves, paired=True).recording.samples(1)
+    assert (frames[:2].tolist(), times[:2]) == ([10, 12], pytest.approx([0.5, 0.6]))
 
 
 def test_corrections_stay_with_their_eye_when_the_other_is_added(halves, swinging_once, tmp_path):

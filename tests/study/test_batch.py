@@ -1,6 +1,7 @@
 """Runs that are killed, on this computer and on a cluster, give the results of a clean one."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -11,11 +12,15 @@ from pathlib import Path
 import pandas as pd
 import psutil
 import pytest
+from PIL import Image
 
-from napari_pupil import PupilError, open_analysis
+from napari_pupil import PupilError, analyze, open_analysis
 from napari_pupil.analysis.edits import annotations
+from napari_pupil.pipeline.options import AnalysisOptions
+from napari_pupil.segmentation import load_model
 from napari_pupil.study import batch
-from napari_pupil.study.entries import Entry
+from napari_pupil.study.entries import Entry, find_entries
+from tests import drawn
 
 COMMAND = [sys.executable, "-m", "napari_pupil", "analyze"]
 
@@ -111,6 +116,37 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(videos, tmp_path, 
                 process.kill()
             process.wait()
     assert_clean(tmp_path / "out", clean)
+
+
+def test_a_scheduler_without_workers_is_not_waited_on_for_ever(run, video):
+    import distributed
+
+    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None}
+    with distributed.LocalCluster(n_workers=0, **options) as cluster:
+        address = cluster.scheduler_address
+        status, _, errors = run("analyze", video, "--scheduler", address, "--wait-for-workers", 0.3)
+    assert status == 1
+    assert "no workers" in errors
+
+
+def test_a_finished_analysis_needs_its_model_file_no_more(run, tmp_path):
+    video, model = drawn.write_clip(tmp_path / "study" / "a.mp4", 5), tmp_path / "own.pupilmodel"
+    shutil.copy(load_model().path, model)
+    run("analyze", video, "--model", model)
+    model.unlink()
+    assert run("analyze", "study")[0] == 0
+    assert pd.read_csv("pupil_results/cohort.csv")["status"].tolist() == ["finished"]
+
+
+def test_a_rate_for_stacks_of_frames_does_not_retime_the_videos_beside_them(run, analysed):
+    Path("frames").mkdir()
+    Image.fromarray(next(drawn.clip_frames())).save("frames/1.png")
+    entries = find_entries([Path("frames"), analysed])
+    options = AnalysisOptions.parse(fps=5, preset="surgery")
+    for entry in entries:
+        assert batch.run_one(batch.Batch(Path("out"), options), entry, 1).error == ""
+    assert open_analysis(analysed).times[1] == 1 / drawn.FPS
+    assert analyze(analysed, fps=5).times[1] == 0.2
 
 
 class Fatal:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from napari_pupil import PupilError, analyze, open_analysis, open_video
+from napari_pupil import PupilError, analyze, cohort_table, open_analysis, open_video
 from napari_pupil.analysis.edits import annotations
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.study_sheet import read_study_sheet
@@ -143,3 +143,50 @@ def test_a_failed_video_keeps_its_row_and_a_changed_sheet_is_noticed(run, analys
         assert cohort.warnings() == []
     (folder / "study.csv").write_text(rows.replace("11.8", "12.1"))
     assert "sheet has changed" in run("report", folder, "--no-pages")[2]
+
+
+@pytest.fixture
+def with_sheet(run, analysed):
+    """Analyses the folder with one row of `eye,limbus_mm,group`, and gives its row of the table."""
+
+    def with_sheet(cells, *options):
+        row = f"{analysed.name},{cells}\n" if cells else ""
+        sheet = analysed.with_name("study.csv")
+        sheet.write_text(f"files,eye,limbus_mm,group\n{row}", encoding="utf-8")
+        assert run("analyze", analysed.parent, "--sheet", sheet, *options)[0] == 0
+        table = pd.read_csv("pupil_results/cohort.csv").reindex(
+            columns=["eye", "calibration", "group"]
+        )
+        return table.fillna("").iloc[0].tolist()
+
+    return with_sheet
+
+
+def test_a_value_from_the_sheet_goes_when_its_cell_or_its_row_does(with_sheet):
+    assert with_sheet("left,15,A") == ["left", "limbus 15 mm", "A"]
+    assert with_sheet(",,A") == ["unknown", "", "A"]
+    with_sheet("left,15,A")
+    assert with_sheet("left,,A", "--assumed-limbus-mm", 11.7)[1] == "assumed limbus 11.7 mm"
+    assert with_sheet("left,15,A", "--assumed-limbus-mm", 11.7)[1] == "limbus 15 mm"
+    assert with_sheet(None) == ["unknown", "", ""]
+
+
+def test_a_value_that_a_person_set_outlasts_the_sheet_until_its_cell_changes(with_sheet, analysed):
+    with_sheet("left,11,A")
+    open_analysis(analysed).configure(scale={"source": "limbus", "mm": 12})
+    assert with_sheet("left,11,A")[1] == with_sheet("left,,A")[1] == "limbus 12 mm"
+    assert with_sheet("left,13,A")[1] == "limbus 13 mm"
+
+
+def test_a_table_is_not_made_from_values_that_the_sheet_no_longer_has(with_sheet, analysed):
+    with_sheet("left,15,A")
+    sheet = analysed.with_name("study.csv")
+    sheet.write_bytes(sheet.read_bytes().replace(b",15,", b",,"))
+    with pytest.raises(PupilError, match="sheet has changed"):
+        cohort_table(analysed.parent)
+
+
+def test_the_question_about_two_eyes_says_that_two_operations_are_not_a_pair(tmp_path):
+    (group,) = suggest_groups([tmp_path / "eye0.mp4", tmp_path / "eye1.mp4"])
+    assert "filmed at the same time" in group.question
+    assert group.answers == ("Pair them as one test", "Keep them separate")

@@ -85,9 +85,8 @@ def _frames_of_part(recording: Recording, index: int) -> NDArray:
     """Return the recording's frame for each frame of one of its files."""
     times = recording.files[index].times
     if recording.paired:
-        return np.array(
-            [nearest(recording.times, t) for t in times - times[0] + recording.times[0]]
-        )
+        aligned = recording.pairing.aligned([file.times for file in recording.files])
+        return np.array([nearest(recording.times, time_s) for time_s in aligned[index]])
     return sum(len(file.times) for file in recording.files[:index]) + np.arange(len(times))
 
 

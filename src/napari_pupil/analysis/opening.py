@@ -140,7 +140,7 @@ def _start_new(
     options, link = options.model_copy(update=given), VideoLink(paths)
     recording = describe_video(link.open(options), fingerprints, copies.store.path)
     settings = Settings.model_validate(
-        {"reading": options, "reader_version": READER_VERSION, "pair_clock": recording.clock}
+        {"reading": options, "reader_version": READER_VERSION, "pairing": recording.pairing}
     )
     new = Contents(recording, settings, [], {}, 0)
     return Analysis(copies, link, carry_over(new, singles) if singles else new)

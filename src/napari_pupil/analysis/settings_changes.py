@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from napari_pupil.geometry import Region
 from napari_pupil.presets import get_preset
 from napari_pupil.storage.records import Change
 from napari_pupil.storage.settings import Regions, Settings, VideoOptions
-from napari_pupil.video import Video
+from napari_pupil.video import VIDEO_SUFFIXES, Video
 
 MIN_REGION_PX = 32
 _OTHER_SIDE = {"right": "left", "left": "right"}
@@ -60,6 +61,15 @@ def with_blackouts(analysis: Results, boxes: Sequence[Region]) -> tuple[Region, 
     return tuple(dict.fromkeys([*analysis.settings.blackouts, *inside]))
 
 
+def video_options(analysis: Results, changes: Mapping[str, Any]) -> VideoOptions:
+    """Return the analysis's options of `open_video`, with some of them changed."""
+    settings = analysis.settings
+    if settings.reader_version == 0 and Path(analysis.name).suffix.lower() in VIDEO_SUFFIXES:
+        # Files of format 1 and 2 may hold a rate that was ignored for video files.
+        changes = {"fps": None, **changes}
+    return settings.reading.model_copy(update=changes)
+
+
 def settings_for_video(analysis: Results, video: Video, options: VideoOptions) -> dict[str, Any]:
     """Return the settings that change when the video is read in another way.
 
@@ -72,7 +82,9 @@ def settings_for_video(analysis: Results, video: Video, options: VideoOptions) -
             f"were analysed; move or rename {analysis.path.name} to start a new analysis"
         )
     reordered = video.path.is_dir() and options.numbered != settings.reading.numbered
-    if video.shape == analysis.shape and not reordered:
+    # In a pair, the times decide which pictures are side by side.
+    retimed = analysis.recording.paired and not np.allclose(video.times, analysis.times)
+    if video.shape == analysis.shape and not (reordered or retimed):
         return {}
     stretch = video.shape[1] / analysis.shape[1]
     # Two eyes keep their places, as they may have corrections.

@@ -22,7 +22,7 @@ from napari_pupil.storage.recording import Recording
 from napari_pupil.storage.records import Change, Correction, Interval, Record
 from napari_pupil.storage.settings import Run, Settings
 from napari_pupil.storage.store import ConflictError, Contents, Store
-from napari_pupil.video import Video, fingerprint
+from napari_pupil.video import FrameRateNeededError, Video, fingerprint
 
 
 class StoredAnalysis(Results):
@@ -44,6 +44,7 @@ class StoredAnalysis(Results):
     def __init__(self, copies: Copies, link: VideoLink, new: Contents | None = None) -> None:
         self.copies, self.history, self._link = copies, History(), link
         self._snapshot_state: str | None = None
+        self._stand_in_fps: float | None = None
         self._revisions = copies.revisions()
         self._take_contents(copies.read() if new is None or self._revisions else new)
         self.predictions = Predictions(self.store, len(self), self.settings.run)
@@ -76,7 +77,12 @@ class StoredAnalysis(Results):
     @property
     def video(self) -> Video:
         """The frames. The video is opened on first use, since the tables do not need it."""
-        video = self._open_video(self.settings)
+        try:
+            video = self._open_video(self.settings, self._stand_in_fps)
+        except FrameRateNeededError:
+            # An older version timed it without asking. The stored times stay, so any rate will do.
+            self._stand_in_fps = 25.0
+            video = self._open_video(self.settings, self._stand_in_fps)
         if (len(video), video.shape) != (len(self), self.shape):
             raise PupilError(
                 f"{video.path}: it now reads as {len(video)} frames of {video.shape[1]} x "
@@ -107,9 +113,10 @@ class StoredAnalysis(Results):
         """Find the video files without opening them, or raise `VideoNotFoundError`."""
         self._link.locate(self.recording, self.copies.paths)
 
-    def _open_video(self, settings: Settings) -> Video:
+    def _open_video(self, settings: Settings, fps: float | None = None) -> Video:
         self.locate_video()
-        return self._link.open(settings.reading, settings.pair_clock)
+        options = settings.reading.model_copy(update={"fps": fps} if fps else {})
+        return self._link.open(options, settings.pairing)
 
     # Reading
 
@@ -263,7 +270,7 @@ class StoredAnalysis(Results):
 
     def set_reading(self, **changes: Any) -> None:
         """Change options of `open_video`. If the pictures change, the predictions are discarded."""
-        self.configure(reading=self.settings.reading.model_dump() | changes)
+        self.configure(reading=settings_changes.video_options(self, changes))
 
     def preview(self, changes: Mapping[str, Any]) -> Self:
         """Return a read-only copy with these settings changed. Nothing is stored."""
@@ -279,9 +286,8 @@ class StoredAnalysis(Results):
         """
         self.refresh()
         moves = settings_changes.move_corrections(self, run.regions)
-        if settings and "reading" in settings:
-            # Other pictures discard the predictions, even if the run is otherwise the same.
-            self._write(settings={"reading": settings["reading"]})
+        # These may discard the predictions, even if the run is otherwise the same.
+        self._write(settings={n: v for n, v in (settings or {}).items() if n in ("reading", "run")})
         self._write([*changes, *moves], {**(settings or {}), "run": run})
         self.copies.back_up()
 

@@ -52,7 +52,9 @@ def messages(analysis: Analysis) -> list[str]:
             notes.append(track.detection.message)
     if analysed:
         notes += analysis.exam.messages()
-    if scale is not None and scale.source == "assumed limbus":
+    if problem := analysis.exam.scale_problem:
+        notes.append(f"Sizes are in pixels: {problem}.")
+    elif scale is not None and scale.source == "assumed limbus":
         notes.append(
             f"Millimetres rest on an assumed limbus of {scale.mm:g} mm, not a measured one."
         )

@@ -8,7 +8,7 @@ from napari_pupil.storage.location import locate_video, stored_paths
 from napari_pupil.storage.recording import Recording
 from napari_pupil.storage.settings import VideoOptions
 from napari_pupil.video import Video, open_video
-from napari_pupil.video.multi_file import Paired
+from napari_pupil.video.multi_file import Paired, Pairing
 
 
 class VideoLink:
@@ -29,12 +29,12 @@ class VideoLink:
         """Look for the files, unless they are known. `analyses` are the `.pupil` files."""
         self.paths = self.paths or [locate_video(file, analyses) for file in recording.files]
 
-    def open(self, options: VideoOptions, pair_clock: int | None = None) -> Video:
+    def open(self, options: VideoOptions, pairing: Pairing | None = None) -> Video:
         """Return the video as read with these options, opening it if it is not open so."""
         if self.video is None or options != self._options:
             video = open_video(self.paths, **options.model_dump())
             self.close()
-            self.video = Paired(video.parts, pair_clock) if options.paired else video
+            self.video = Paired(video.parts, pairing) if options.paired else video
             self._options = options
         return self.video
 

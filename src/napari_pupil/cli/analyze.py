@@ -28,6 +28,9 @@ def analyze(
     store: options.Store = None,
     preset: options.Preset = None,
     model: options.Model = None,
+    measure_again: Annotated[
+        bool, Option("--measure-again", help="Discard the predictions. Human work is kept.")
+    ] = False,
     sheet: Annotated[Path | None, Option(help="A study sheet, CSV or XLSX.")] = None,
     join: Annotated[bool, Option("--join", help="The videos are one operation, in order.")] = False,
     pair: Annotated[
@@ -100,6 +103,7 @@ def analyze(
         **{"limbus_mm": limbus_mm, "assumed_limbus_mm": assumed_limbus_mm, "mm_per_px": mm_per_px},
         **{"detector": detector, "sensitivity": sensitivity, "configuration": configuration},
         **{"cutoff_hz": cutoff_hz, "delta": delta, "signal": signal, "settings": settings},
+        measure_again=measure_again,
     )
     paths, sharing = paths or [], Sharing.from_options(anonymous, keep, reveal)
     entries = _find_entries(paths, sheet, join, pair)

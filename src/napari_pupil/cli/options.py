@@ -17,7 +17,10 @@ RESULTS = Path("pupil_results")
 Store = Annotated[Path | None, Option(help="Keep .pupil files here, not beside the videos.")]
 Preset = Annotated[str | None, Option(help="auto (the default), surgery or infrared.")]
 Model = Annotated[str | None, Option(help="default, ellipse-rcnn, or a model file.")]
-Fps = Annotated[float | None, Option(min=0.001, help="The rate at which frames were taken.")]
+Fps = Annotated[
+    float | None,
+    Option(min=0.001, help="The capture rate. For a video file, it replaces the file's times."),
+]
 Numbered = Annotated[
     bool | None, Option(help="Take each frame's time from the last number in its name.")
 ]

@@ -13,7 +13,7 @@ from napari_pupil.exams.consensus import UNFINISHED_CONSENSUS, Event, consensus_
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions, Row
 from napari_pupil.exams.plot_data import Plot
 from napari_pupil.exams.track import Sources, Track
-from napari_pupil.reflex import Reflex, Stimulus
+from napari_pupil.reflex import Reflex, Stimulus, why_implausible
 from napari_pupil.reflex.trials import Aligned
 from napari_pupil.storage.records import CONSENSUS, Interval
 
@@ -63,8 +63,8 @@ class Exam(ABC):
     # What each exam must give
 
     @abstractmethod
-    def mm_per_px(self, eye_index: int) -> NDArray | float | None:
-        """Return the scale: one number, one for each frame, or None if there is none."""
+    def limbus_px(self, eye_index: int) -> NDArray | float:
+        """Return the limbus diameter that a scale rests on: one number, or one for each frame."""
 
     @abstractmethod
     def endpoints(self, options: EndpointOptions) -> tuple[Row, dict[str, pd.DataFrame]]:
@@ -124,6 +124,27 @@ class Exam(ABC):
         return np.empty(0), {}
 
     # What is the same for every exam
+
+    def mm_per_px(self, eye_index: int) -> Any:
+        """Return the scale: one number, one for each frame, or None if there is no usable one."""
+        scale = self.settings.scale
+        if scale is None or self.scale_problem:
+            return None
+        return scale.mm / self.limbus_px(eye_index) if scale.by_limbus else scale.mm
+
+    @cached_property
+    def scale_problem(self) -> str:
+        """Why the scale that is set gives no millimetres; empty if it does, or none is set."""
+        scale = self.settings.scale
+        for track in self.tracks if scale and self.predictions.chunks else ():
+            assert scale is not None
+            if not scale.by_limbus:
+                sizes = track.columns["pupil_diameter_px"][~track.trace.excluded]
+                if problem := why_implausible(sizes * scale.mm):
+                    return problem
+            elif np.isnan(self.limbus_px(track.eye_index)).all():
+                return "the limbus is never in view, so it gives no scale"
+        return ""
 
     @property
     def blink_frames(self) -> NDArray:

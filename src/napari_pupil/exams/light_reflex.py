@@ -59,30 +59,22 @@ class LightReflexExam(Exam):
     track_type = BlinkingTrack
     tracks: list[Any]
 
-    def mm_per_px(self, eye_index: int) -> float | None:
-        """Return the scale. A known limbus gives one for the whole recording."""
-        scale = self.settings.scale
-        if scale is None or not scale.by_limbus:
-            return None if scale is None else scale.mm
+    def limbus_px(self, eye_index: int) -> float:
+        """Return the median limbus diameter, since the camera's scale does not change."""
         # One camera has one scale: two would turn the limbus's error into unequal pupils.
         tracks = [self.tracks[eye_index]] if self.recording.paired else self.tracks
         limbi = (pd.Series(t.columns["limbus_diameter_px"][~t.trace.excluded]) for t in tracks)
-        limbus_px = pd.Series([diameters.median() for diameters in limbi]).mean()
-        return None if np.isnan(limbus_px) else float(scale.mm / limbus_px)
+        return float(pd.Series([diameters.median() for diameters in limbi]).mean())
 
     @cached_property
     def unit(self) -> str:
-        """The unit of sizes: "mm" if every eye has a scale, else "px"."""
-        scales = [self.mm_per_px(track.eye_index) for track in self.tracks]
-        return "px" if None in scales else "mm"
+        """The unit of sizes: "mm" if there is a scale, else "px"."""
+        return "px" if self.mm_per_px(0) is None else "mm"
 
     @cached_property
     def curves(self) -> dict[str, Curve]:
         """Each pupil's diameter over time, in `unit`, by the eye's side."""
-        return {
-            track.name: track.curve(self.mm_per_px(track.eye_index) if self.unit == "mm" else None)
-            for track in self.tracks
-        }
+        return {track.name: track.curve(self.mm_per_px(track.eye_index)) for track in self.tracks}
 
     @cached_property
     def stimuli(self) -> list[Stimulus]:
@@ -197,18 +189,13 @@ class LightReflexExam(Exam):
         }
 
     def messages(self) -> list[str]:
-        """Say if there is no latency, or no scale."""
-        messages = []
-        if not self.stimuli:
-            messages.append(
-                "No light was found, so reflexes are timed from the constrictions and have no "
-                "latency. Import the stimuli, or give a protocol."
-            )
-        if self.settings.scale and self.unit == "px":
-            messages.append(
-                "The limbus is never in view, so it gives no scale, and sizes are in pixels."
-            )
-        return messages
+        """Say if there is no latency."""
+        if self.stimuli:
+            return []
+        return [
+            "No light was found, so reflexes are timed from the constrictions and have no "
+            "latency. Import the stimuli, or give a protocol."
+        ]
 
     def plots(self) -> dict[str, Plot]:
         """Return each pupil's diameter."""

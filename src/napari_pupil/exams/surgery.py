@@ -19,13 +19,9 @@ class SurgeryExam(Exam):
     tabs = ("score",)
     overview_range = (0.2, 1.0)
 
-    def mm_per_px(self, eye_index: int) -> NDArray | float | None:
-        """Return the scale. A known limbus gives each frame its own, which cancels zoom."""
-        scale = self.settings.scale
-        if scale is None:
-            return None
-        limbus_px = self.tracks[eye_index].columns["limbus_diameter_px"]
-        return scale.mm / limbus_px if scale.by_limbus else scale.mm
+    def limbus_px(self, eye_index: int) -> NDArray:
+        """Return each frame's own limbus diameter, so that the scale cancels zoom."""
+        return np.asarray(self.tracks[eye_index].columns["limbus_diameter_px"])
 
     def endpoints(self, options: EndpointOptions) -> tuple[Row, dict[str, pd.DataFrame]]:
         """Return the endpoints of the whole operation, and those of each phase."""
@@ -48,7 +44,7 @@ class SurgeryExam(Exam):
             "Widths": Plot("width (px)", widths),
             "Ratio": Plot("pupil / limbus", [Line("pupil / limbus", "pupil", times, trace.ratio)]),
         }
-        if scale is not None:
+        if scale is not None and not self.scale_problem:
             sizes = track.columns["pupil_diameter_px"] * self.mm_per_px(0)
             unit = "mm, limbus assumed" if scale.source == "assumed limbus" else "mm"
             line = Line(f"pupil, by {scale}", "pupil", times, sizes)

@@ -128,6 +128,8 @@ class SurgeryEndpoints:
                 row[f"mean_change_{unit}"] = mean - row[f"start_{unit}"]
         if self._exam.settings.scale is None:
             reasons.append("mm: no limbus diameter is given")
+        elif self._exam.scale_problem:
+            reasons.append(f"mm: {self._exam.scale_problem}")
         elif is_covered:
             is_under = self._sizes["mm"][valid] < row["threshold_mm"]
             row["time_under_threshold_s"] = seconds[is_under].sum()

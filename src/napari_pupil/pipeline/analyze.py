@@ -14,7 +14,6 @@ from napari_pupil.pipeline.run import make_job
 from napari_pupil.storage.location import VideoNotFoundError
 from napari_pupil.storage.records import AUTOMATIC, Change
 from napari_pupil.storage.settings import READER_VERSION
-from napari_pupil.video import VIDEO_SUFFIXES
 
 
 def run_analysis(
@@ -51,17 +50,16 @@ def _new_settings(analysis: Analysis, options: AnalysisOptions) -> dict[str, Any
         changes["regions"] = settings_changes.fit_regions(resized, options.regions)
     if options.blackouts:
         changes["blackouts"] = settings_changes.with_blackouts(resized, options.blackouts)
+    if options.measure_again:
+        changes["run"] = None
     return video_changes | settings_changes.validate_settings(resized, changes)
 
 
 def _video_changes(analysis: Analysis, options: AnalysisOptions) -> dict[str, Any]:
     """Return the settings with which the video is read anew, if it must be."""
     settings = analysis.settings
-    reading = settings.reading.model_copy(update=options.video)
+    reading = settings_changes.video_options(analysis, options.video)
     if settings.reader_version < READER_VERSION:
-        # Older versions used no capture times, and stored a rate that they ignored for videos.
-        if analysis.name.lower().endswith(tuple(VIDEO_SUFFIXES)):
-            reading = reading.model_copy(update={"fps": options.video.get("fps")})
         with suppress(VideoNotFoundError):
             analysis.locate_video()
             return {"reading": reading, "reader_version": READER_VERSION}

@@ -240,7 +240,7 @@ def describe_video(video: Video, fingerprints: Sequence[str], analysis: Path) ->
         )
         for part, content in zip(video.parts, fingerprints, strict=True)
     )
-    return Recording(files, True, video.clock) if isinstance(video, Paired) else Recording(files)
+    return Recording(files, True, video.pairing) if isinstance(video, Paired) else Recording(files)
 
 
 def locate_video(file: VideoFile, analyses: Sequence[Path]) -> Path:

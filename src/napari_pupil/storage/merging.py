@@ -15,7 +15,7 @@ from napari_pupil.storage.settings import Settings
 from napari_pupil.storage.store import Contents, Store
 
 # These describe the predictions, so they all come from the copy that the predictions come from.
-_PREDICTION_SETTINGS = ("reading", "reader_version", "pair_clock", "run")
+_PREDICTION_SETTINGS = ("reading", "reader_version", "pairing", "run")
 
 
 def read_merged(copies: Sequence[Store]) -> tuple[Contents, Store]:

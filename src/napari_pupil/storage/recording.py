@@ -9,7 +9,13 @@ from pathlib import PurePosixPath
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.video.multi_file import joined_times, matching_frames, own_frames, paired_shape
+from napari_pupil.video.multi_file import (
+    Pairing,
+    joined_times,
+    matching_frames,
+    own_frames,
+    paired_shape,
+)
 
 
 @dataclass(frozen=True)
@@ -45,8 +51,7 @@ class Recording:
     files: tuple[VideoFile, ...]
     paired: bool = False
     """There is a file for each eye."""
-    clock: int = 0
-    """In a pair: the file whose frames are the recording's frames."""
+    pairing: Pairing = Pairing()  # noqa: RUF009 (it is a tuple)
 
     @property
     def fingerprint(self) -> str:
@@ -60,7 +65,7 @@ class Recording:
     def times(self) -> NDArray[np.float64]:
         """The time of each frame, in seconds."""
         if self.paired:
-            return self.files[self.clock].times
+            return self.files[self.pairing.clock].times
         return joined_times([file.times for file in self.files])
 
     def samples(self, eye_index: int) -> tuple[NDArray, NDArray]:
@@ -68,10 +73,9 @@ class Recording:
 
         These are all frames, unless the eye has a camera of its own that is slower than the other.
         """
-        if not self.paired or eye_index == self.clock:
+        if not self.paired or eye_index == self.pairing.clock:
             return np.arange(len(self.times)), self.times
-        own_times = self.files[eye_index].times
-        own_times = own_times - own_times[0] + self.times[0]
+        own_times = self.pairing.aligned([file.times for file in self.files])[eye_index]
         frames = own_frames(self.times, own_times)
         return frames, own_times[matching_frames(self.times, own_times)[frames]]
 

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Region
 from napari_pupil.reactions import DetectorSettings
+from napari_pupil.video.multi_file import Pairing
 
 Side = Literal["unknown", "right", "left"]
 Regions = tuple[Region | None, ...]
@@ -89,8 +90,7 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
 
     reading: VideoOptions = VideoOptions()
     reader_version: int = 0
-    pair_clock: Literal[0, 1] = 0
-    """With a file for each eye: the one whose frames are the recording's frames."""
+    pairing: Pairing = Pairing()
     detector: DetectorSettings = DetectorSettings()
     preset: str | None = None
     """The kind of video, or None to detect it automatically."""

@@ -247,7 +247,7 @@ def _continues(database: sqlite3.Connection, run: Run | None) -> bool:
 def _read_header(database: sqlite3.Connection) -> tuple[Recording, Settings]:
     settings = _read_settings(database)
     files = tuple(_select(database, VideoFile, "files"))
-    recording = Recording(files, settings.reading.paired, settings.pair_clock)
+    recording = Recording(files, settings.reading.paired, settings.pairing)
     times, (height, width) = recording.times, recording.shape
     if not (np.isfinite(times).all() and (np.diff(times) > 0).all() and len(times)):
         raise ValueError("no recording has such times")

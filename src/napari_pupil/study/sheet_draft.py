@@ -16,6 +16,7 @@ from natsort import natsorted
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.writing import write_keeping
 from napari_pupil.study.files import find_videos
+from napari_pupil.video.ffmpeg.container import open_container
 
 _SIDE = re.compile(r"(?<![a-z])(right|left|od|os|r|l|eye0|eye1)(?![a-z])", re.IGNORECASE)
 _RIGHT = ("right", "od", "r", "eye0")
@@ -82,11 +83,7 @@ def _continues(one: Path, other: Path) -> str:
     number = _NUMBER.search(other.stem)
     if number and _PART.search(other.stem[: number.start()]):
         return "they are named as parts"
-    with (
-        suppress(av.FFmpegError, OSError),
-        other.open("rb") as file,
-        av.open(file, "r") as container,
-    ):
+    with suppress(PupilError, OSError), open_container(other) as container:
         seconds = (container.duration or 0) / av.time_base
         pause = other.stat().st_mtime - seconds - one.stat().st_mtime
         if seconds > 2 * _FOLLOWS_S and abs(pause) <= _FOLLOWS_S:

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from contextlib import closing
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,12 +25,23 @@ def joined_times(parts: Sequence[NDArray]) -> NDArray:
     return np.concatenate(timeline)
 
 
-def matching_frames(times: NDArray, own_times: NDArray) -> NDArray:
-    """Find a camera's nearest frame for each of `times`, or -1 if it has none near.
+class Pairing(NamedTuple):
+    """How the frames of two cameras are put on one timeline."""
 
-    Both start together, whatever their first times are.
-    """
-    times, own_times = times - times[0], own_times - own_times[0]
+    clock: int = 0
+    """The camera whose frames are the pair's frames."""
+    delay_s: float = 0.0
+    """How long after the first camera the second one started."""
+
+    def aligned(self, times: Sequence[NDArray]) -> list[NDArray]:
+        """Shift both cameras' frame times to the time of the `clock` camera."""
+        starts = (0.0, self.delay_s)
+        zero = times[self.clock][0] - starts[self.clock]
+        return [own - own[0] + start + zero for own, start in zip(times, starts, strict=True)]
+
+
+def matching_frames(times: NDArray, own_times: NDArray) -> NDArray:
+    """Find a camera's nearest frame for each of `times`, or -1 if it has none near."""
     nearest = np.rint(np.interp(times, own_times, np.arange(len(own_times)))).astype(int)
     reach = max(_usual_step(times), _usual_step(own_times))
     return np.where(np.abs(own_times[nearest] - times) <= reach, nearest, -1)
@@ -38,8 +50,7 @@ def matching_frames(times: NDArray, own_times: NDArray) -> NDArray:
 def own_frames(times: NDArray, own_times: NDArray) -> NDArray:
     """Choose one of `times` for each of a camera's frames that is shown: the nearest to it."""
     matches = matching_frames(times, own_times)
-    distances = np.abs(own_times[matches] - own_times[0] - (times - times[0]))
-    order = np.argsort(distances, kind="stable")
+    order = np.argsort(np.abs(own_times[matches] - times), kind="stable")
     shown, first_use = np.unique(matches[order], return_index=True)
     return order[first_use[shown >= 0]]
 
@@ -58,6 +69,7 @@ class Combined(Video):
 
     def __init__(self, parts: Sequence[Video]) -> None:
         self._parts, self.path = tuple(parts), parts[0].path
+        self.stereo_layout = parts[0].stereo_layout
         self.lost_frames = sum(part.lost_frames for part in parts)
         self.notes = tuple(note for part in parts for note in part.notes)
 
@@ -85,6 +97,11 @@ class Joined(Combined):
                 )
         self._starts = np.cumsum([0, *map(len, parts)]).tolist()
 
+    @property
+    def playback_times(self) -> NDArray:
+        """When a media player shows each frame, with the same gaps at the joins."""
+        return joined_times([part.playback_times for part in self.parts])
+
     def _read(self, index: int) -> Picture | None:
         part = int(np.searchsorted(self._starts, index, "right")) - 1
         return self.parts[part]._read(index - self._starts[part])
@@ -97,32 +114,44 @@ class Joined(Combined):
 
 
 class Paired(Combined):
-    """Two cameras that start together, shown side by side.
+    """A camera for each eye, shown side by side.
 
     Parameters
     ----------
     parts
         The right and the left eye's video.
-    clock
-        The one whose frames are the pair's frames. By default the faster, so that none is dropped.
+    pairing
+        By default, the faster camera gives the frames, so that none is dropped. The two are taken
+        to start together, unless they share a clock.
     """
 
-    def __init__(self, parts: Sequence[Video], clock: int | None = None) -> None:
+    def __init__(self, parts: Sequence[Video], pairing: Pairing | None = None) -> None:
         super().__init__(parts)
         if len(parts) != 2:
             raise PupilError(f"{self.path.name}: a pair is two files, the right eye's first")
         steps = [_usual_step(part.times) for part in parts]
-        self.clock = int(steps[1] < _CLEARLY_FASTER * steps[0]) if clock is None else clock
-        self.shape = paired_shape([part.shape for part in parts])
-        self.times = parts[self.clock].times
-        self._frames = [matching_frames(self.times, part.times) for part in parts]
+        first_s, second_s = (part.clock_start_s for part in parts)
+        delay_s = 0.0 if first_s is None or second_s is None else second_s - first_s
+        self.pairing = pairing or Pairing(int(steps[1] < _CLEARLY_FASTER * steps[0]), delay_s)
+        self._main = parts[self.pairing.clock]
+        self.shape, self.times = paired_shape([part.shape for part in parts]), self._main.times
+        aligned = self.pairing.aligned([part.times for part in parts])
+        self._frames = [matching_frames(self.times, own_times) for own_times in aligned]
+        if any((frames < 0).all() for frames in self._frames):
+            raise PupilError(
+                f"{self.path.name}: it was not filmed together with {parts[1].path.name}"
+            )
         lengths = [part.times[-1] - part.times[0] for part in parts]
         if abs(lengths[0] - lengths[1]) > max(1, 2 * max(steps)):
             self.notes += (
                 f"{self.path.name} lasts {lengths[0]:.1f} s and {parts[1].path.name} "
-                f"{lengths[1]:.1f} s. They are taken to start together, and to end with "
-                f"{parts[self.clock].path.name}",
+                f"{lengths[1]:.1f} s. The recording ends with {self._main.path.name}",
             )
+
+    @property
+    def playback_times(self) -> NDArray:
+        """When a media player shows each frame of the camera that gives the frames."""
+        return self._main.playback_times
 
     def _side_by_side(self, halves: Sequence[Picture | None], shape: Shape) -> Picture | None:
         """Join the two pictures. A missing one is black, so the other eye is still measured."""
