@@ -52,6 +52,18 @@ def test_work_done_since_the_file_was_lost_is_kept_by_restoring(run, worked_on, 
     assert open_analysis(analysed).annotations["note"].tolist()[2:] == ["later"]
 
 
+def test_work_that_another_copy_of_the_file_overwrote_is_missed(run, analysed):
+    file = analysed.with_name(f"{analysed.name}.pupil")
+    before = file.read_bytes()
+    open_analysis(analysed).annotate(10, 20, rater="A", note="mine")
+    file.write_bytes(before)
+    for frame in range(25):
+        open_analysis(analysed).annotate(frame, frame, rater="B")
+    assert "1 annotation," in file_notes(open_analysis(analysed))[0]
+    run("restore", analysed)
+    assert [mark.note for mark in open_analysis(analysed).edits.marked(rater="A")] == ["mine"]
+
+
 def test_a_deletion_is_not_nagged_about_and_can_be_taken_back_on_a_later_day(worked_on, analysed):
     later = open_analysis(analysed)
     annotations.delete(later, later.edits.marked()[0])

@@ -157,7 +157,7 @@ def with_sheet(run, analysed):
         table = pd.read_csv("pupil_results/cohort.csv").reindex(
             columns=["eye", "calibration", "group"]
         )
-        return table.fillna("").iloc[0].tolist()
+        return table.astype(object).fillna("").iloc[0].tolist()
 
     return with_sheet
 

@@ -104,11 +104,16 @@ def consensus_events(edits: HumanEdits, times: NDArray) -> list[Event]:
     unexplained = {(v.start_frame, v.end_frame) for v in edits.verdicts_on("difference")}
     if not unexplained:
         return []
+    alike = {mark.id for mark in edits.marked("reaction", CONSENSUS) if mark.origin == "agreed"}
+    agreed = {
+        (v.start_frame, v.end_frame) for v in edits.verdicts.values() if v.interval_id in alike
+    }
     raters = [rater for rater in edits.raters() if rater != CONSENSUS]
     comparisons = [compare_raters(edits, times, *pair) for pair in combinations(raters, 2)]
 
     def settled_spans(events: list[Event]) -> set[tuple[int, int]]:
-        return unexplained & {(event.start_frame, event.end_frame) for event in events}
+        spans = {(event.start_frame, event.end_frame): event.difference for event in events}
+        return {span for span in unexplained & spans.keys() if not (spans[span] and span in agreed)}
 
     # Verdicts do not name the two raters, so the pairs that account for them are taken.
     chosen: list[Event] = []

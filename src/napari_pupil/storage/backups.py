@@ -17,6 +17,7 @@ from pathlib import Path
 from napari_pupil.errors import PupilError
 from napari_pupil.saving import replacing
 from napari_pupil.storage.location import data_folder, short_hash
+from napari_pupil.storage.merging import adds_records
 from napari_pupil.storage.records import Correction, Interval
 from napari_pupil.storage.store import Contents, Store
 from napari_pupil.wording import count_of
@@ -59,8 +60,8 @@ class Backup:
 def list_backups(fingerprint: str | None = None, origin: Path | None = None) -> list[Backup]:
     """List the backups of a recording, or of one `.pupil` file, with the newest first."""
     recording = "*" if fingerprint is None else short_hash(fingerprint)
-    file = "*" if origin is None else short_hash(origin)
-    paths = (data_folder() / "backups").glob(f"{recording}/{file}/[!.]*.pupil")
+    file = "" if origin is None else short_hash(origin)
+    paths = (data_folder() / "backups").glob(f"{recording}/{file}*/[!.]*.pupil")
     return [Backup(path) for path in sorted(paths, key=lambda path: path.name, reverse=True)]
 
 
@@ -97,11 +98,15 @@ class BackupWriter:
         """Back the file up, if it holds human work that its newest backup lacks."""
 
         def back_up() -> None:
-            newest = self._backups()[:1]
-            with suppress(PupilError):  # A damaged backup is followed by a new one.
-                if newest and Store(newest[0].path).revision() == self._store.revision():
-                    return
-            if (contents := self._store.contents()).records:
+            contents = None
+            for newest in self._backups()[:1]:
+                with suppress(PupilError):  # A damaged backup is followed by a new one.
+                    if Store(newest.path).edit_state() == self._store.edit_state():
+                        return
+                    contents = self._store.contents()
+                    if adds_records(newest.contents, contents):
+                        self._set_backups_aside(newest)
+            if (contents := contents or self._store.contents()).records:
                 self._start_backup(contents)
 
         self._guarded(back_up)
@@ -135,7 +140,14 @@ class BackupWriter:
             self.failure = f"Your work is saved, but it could not be backed up: {error}"
 
     def _backups(self) -> list[Backup]:
-        return list_backups(self._fingerprint, self._store.path)
+        name = short_hash(self._store.path)
+        backups = list_backups(self._fingerprint, self._store.path)
+        return [backup for backup in backups if backup.path.parent.name == name]
+
+    def _set_backups_aside(self, newest: Backup) -> None:
+        """Keep the backups of a file that was deleted or overwritten apart from its successor's."""
+        folder = newest.path.parent
+        folder.rename(folder.with_name(f"{folder.name}-until-{newest.path.stem}"))
 
     def _start_backup(self, contents: Contents) -> Store:
         folder = data_folder() / "backups" / short_hash(self._fingerprint)

@@ -52,7 +52,7 @@ class Copies:
 
     def state(self, *more: object) -> str:
         """Hash everything in the files that results depend on, with the program and `more`."""
-        states = [copy.state() for copy in self.existing]
+        states = [(copy.edit_state(), len(copy.chunk_starts())) for copy in self.existing]
         described = ascii((self.location.fingerprint, states, _software_hash(), more))
         return hashlib.sha256(described.encode()).hexdigest()[:32]
 

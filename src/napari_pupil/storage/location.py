@@ -5,7 +5,6 @@ folder named, or while the video's folder is read-only. Everything that opens an
 its copies here, and reads them as one.
 """
 
-import glob
 import hashlib
 import os
 import uuid
@@ -248,8 +247,10 @@ def locate_video(file: VideoFile, analyses: Sequence[Path]) -> Path:
     places = [analyses[0].parent / file.relative_path, Path(file.absolute_path)]
     places += [p for path in analyses for p in (path.with_suffix(""), path.with_name(file.name))]
     # A renamed video is a file beside the analysis that has no analysis under its own name.
-    others = analyses[-1].parent.glob(f"*{glob.escape(Path(file.name).suffix)}")
-    renamed = (path for path in others if not _standard_path(path, 1).exists())
+    suffix, others = Path(file.name).suffix.lower(), analyses[-1].parent.glob("*")
+    renamed = (
+        p for p in others if p.suffix.lower() == suffix and not _standard_path(p, 1).exists()
+    )
     for place in chain(dict.fromkeys(places), renamed):
         with suppress(PupilError, OSError):
             if fingerprint(place) == file.fingerprint:

@@ -74,6 +74,11 @@ def merge_contents(each: Sequence[Contents], source: Contents) -> Contents:
     return Contents(source.recording, settings, [*latest.values()], {**counts}, source.revision)
 
 
+def adds_records(other: Contents, own: Contents) -> bool:
+    """Tell whether `other` has records that `own` never had, as opposed to ones that it deleted."""
+    return not set(merge_contents([own, other], own).records) <= set(own.records)
+
+
 def _latest_setting(name: str, each: Sequence[Contents]) -> Any:
     highest = max(contents.change_counts.get(name, 0) for contents in each)
     values = [getattr(c.settings, name) for c in each if c.change_counts.get(name, 0) == highest]

@@ -75,16 +75,15 @@ class Store:
         with transaction(self.path) as database, parsing(self.path):
             return _revision(database)
 
-    def state(self) -> list[Any]:
-        """Read a few values that differ after any change that results depend on."""
+    def edit_state(self) -> list[Any]:
+        """Read a few values that differ after any change to the settings or the records."""
         queries = (
             "SELECT edits FROM revision",
             "SELECT name, json FROM settings ORDER BY name",
-            "SELECT count(*) FROM predictions",
             "SELECT fingerprint, absolute_path FROM files ORDER BY position",
             # Another file that takes this one's place may have had as many edits.
             *(f"SELECT count(*), max(made_at) FROM {kind.TABLE}" for kind in RECORD_TYPES),
-            "SELECT max(id) FROM intervals UNION ALL SELECT max(id) FROM verdicts",
+            "SELECT min(name), sum(count) FROM change_counts",
         )
         with transaction(self.path) as database:
             return [database.execute(query).fetchall() for query in queries]
