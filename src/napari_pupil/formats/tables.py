@@ -431,7 +431,7 @@ def read_sheet(
 
 
 def _has_text(cells: pd.DataFrame) -> NDArray:
-    return cells.to_numpy(bool).any(axis=1)
+    return np.asarray(cells.to_numpy(bool).any(axis=1))
 
 
 def _split(lines: io.StringIO, separator: str) -> Iterator[list[str]]:

@@ -104,7 +104,7 @@ def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, 
         sizes = max((rows[c].to_numpy() for c in size_columns), key=lambda s: (s > 0).sum())
         _refuse_mixed_series(sheet, rows, sizes)
         # Of the rows of one time, keep the first that has a size.
-        ordered = rows.iloc[np.lexsort([~(sizes > 0), rows["time_s"]])]
+        ordered = rows.iloc[np.lexsort((~(sizes > 0), rows["time_s"].to_numpy()))]
         side = str(eye) if eye in ("right", "left") else "unknown"
         eyes[side] = ordered.drop_duplicates("time_s").assign(eye=side)
     return eyes

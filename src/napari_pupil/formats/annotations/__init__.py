@@ -11,7 +11,6 @@ from napari_pupil.formats.annotations.importing import (
     ImportPreview,
     MissingRaterError,
     import_annotations,
-    import_intervals,
     preview_import,
 )
 from napari_pupil.formats.annotations.labels import (
@@ -31,21 +30,17 @@ from napari_pupil.formats.annotations.reading import (
 from napari_pupil.formats.annotations.selection import ChooseObservationError
 from napari_pupil.formats.annotations.timeline import Timeline
 
-SeveralRecordingsError = ChooseObservationError
-
 __all__ = [
     "MEANINGS",
     "AnnotationTable",
     "ChooseObservationError",
     "ImportPreview",
     "MissingRaterError",
-    "SeveralRecordingsError",
     "Timeline",
     "UnknownLabelsError",
     "choose_labels",
     "describe_label_source",
     "import_annotations",
-    "import_intervals",
     "load_labels",
     "preview_import",
     "read_annotations",

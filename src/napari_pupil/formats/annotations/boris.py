@@ -51,7 +51,7 @@ def recognises(file: TableFile) -> bool:
 
 def read(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
     """Read the events of every observation. A workbook has a worksheet for each."""
-    events = []
+    events: list[Event] = []
     for sheet in file.sheets(_NAMES, _NEEDS):
         if "end_s" in sheet.columns:
             events += _rows(sheet, timeline, "start_s", "end_s")

@@ -313,7 +313,7 @@ def write_elan(analysis: "Analysis", path: Path) -> None:
         if tier not in free_from:
             document.add_tier(tier, ann=interval.rater)
         free_from[tier] = end = max(end, start + 1)
-        words = [interval.kind]
+        words: list[str] = [interval.kind]
         if interval.kind == "reaction":
             words += [interval.direction, interval.strength, "unclear" if interval.unclear else ""]
         label = ": ".join(filter(None, [" ".join(filter(None, words)), interval.name]))

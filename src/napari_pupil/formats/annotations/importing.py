@@ -167,10 +167,3 @@ def import_annotations(
     preview = preview_import(analysis, path, rater=rater, labels=labels, observation=observation)
     preview.check()
     return other_files.add_intervals(analysis, preview.intervals)
-
-
-def import_intervals(
-    analysis: Analysis, path: Path, rater: str, recording: str | None = None
-) -> int:
-    """Import a file, for callers that have not yet moved to `import_annotations`."""
-    return import_annotations(analysis, path, rater=rater, observation=recording)

@@ -22,8 +22,10 @@ _LABELS = (
 )
 # Words in the header of a column that says so only if nothing else does: beside a direction, a
 # phase is merely the context.
-_WEAK_LABELS = ("label", "event", "behavior", "behaviour", "phase", "step", "stage", "type", "code")
-_WEAK_LABELS += ("description", "text", "value", "title", "what")
+_WEAK_LABELS = (
+    *("label", "event", "behavior", "behaviour", "phase", "step", "stage", "type", "code"),
+    *("description", "text", "value", "title", "what"),
+)
 _SYNONYMS = {
     "start_s": ("start", "start_time", "start_time_s", "start_sec", "begin", "onset", "onset_s"),
     "end_s": ("end", "end_time", "end_time_s", "end_sec", "stop", "stop_s", "offset", "offset_s"),
@@ -125,7 +127,7 @@ def _events(sheet: Sheet, timeline: Timeline, own: bool, worksheet: str) -> Iter
         if kind in INTERVAL_KINDS and kind != "reaction":
             meaning = Meaning(kind, name=text["name"][row] or ", ".join(words))
         elif kind in ("", "reaction") and not words and (kind or any(terms) or not columns):
-            meaning = Meaning("reaction", *terms[:2], unclear[row], text["name"][row])
+            meaning = Meaning("reaction", directions[row], strengths[row], unclear[row])
         label, *modifiers = [*filter(None, [text["kind"][row], *words, *terms])] or [""]
         yield Event(
             place=f"{worksheet} row {line}".strip(),

@@ -161,14 +161,15 @@ def read_annotations(
         reason = event.skip or selection.why_not(event)
         if event.rejected and not detections:
             reason = reason or "rejected by a rater"
-        if not reason:
-            meaning = event.meaning or meanings.interpret(event.label, event.modifiers)
-            if isinstance(meaning, str):
-                unknown[meaning] += 1
-                continue
-            reason = "mapped to ignore" if meaning.kind == "ignore" else ""
         if reason:
             skipped.setdefault(reason, []).append(event.place)
+            continue
+        meaning = event.meaning or meanings.interpret(event.label, event.modifiers)
+        if isinstance(meaning, str):
+            unknown[meaning] += 1
+            continue
+        if meaning.kind == "ignore":
+            skipped.setdefault("mapped to ignore", []).append(event.place)
             continue
         try:
             start_s, end_s, is_cut = _span(event, selection, timeline)

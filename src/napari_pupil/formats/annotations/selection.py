@@ -77,7 +77,7 @@ class Selection:
 def _our_media(media: Sequence[Medium], timeline: Timeline) -> dict[str, Part]:
     """Match media to the recording's files. Of namesakes, the closest path wins, or none."""
     ours = {m.name: part for m in media if not m.doubt and (part := timeline.find_part(m.name))}
-    chosen = {}
+    chosen: dict[str, Part] = {}
     for part in timeline.parts:
         names = [name for name in ours if ours[name] is part]
         best = max(map(part.likeness, names), default=0)
