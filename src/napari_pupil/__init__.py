@@ -14,12 +14,22 @@ if TYPE_CHECKING:
     from napari_pupil.video import open_video
 
 __all__ = ["Analysis", "PupilError", "analyze", "cohort_table", "open_analysis", "open_video"]
-_HOMES = {"PupilError": "errors", "open_video": "video"}
-_HOMES |= dict.fromkeys(("analyze", "cohort_table"), "api")
+_MODULES = {
+    "Analysis": "analysis",
+    "PupilError": "errors",
+    "analyze": "api",
+    "cohort_table": "api",
+    "open_analysis": "analysis",
+    "open_video": "video",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `--help` and napari's start do not wait for pandas and SciPy."""
-    if name not in __all__:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'analysis')}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

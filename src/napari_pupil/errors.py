@@ -6,7 +6,7 @@ class PupilError(Exception):
 
 
 def error_message(problem: BaseException | str) -> str:
-    """One line, which names the file."""
+    """Turn an error into one line that names the file."""
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"
     return " ".join(str(problem).splitlines())

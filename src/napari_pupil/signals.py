@@ -8,7 +8,7 @@ _MAX_GRID = 5_000_000
 
 
 def even_grid(times: NDArray) -> NDArray:
-    """Evenly spaced times from the first frame to the last, at the usual frame rate."""
+    """Return evenly spaced times from the first frame to the last, at the usual frame rate."""
     steps = round((times[-1] - times[0]) / float(np.median(np.diff(times))))
     # Containers round time stamps, and the median step with them.
     if steps < 1.1 * len(times):
@@ -17,13 +17,13 @@ def even_grid(times: NDArray) -> NDArray:
 
 
 def runs(flags: NDArray) -> list[tuple[int, int]]:
-    """Where each run of true values starts, and where it stops (one past its end)."""
+    """Find where each run of true values starts, and where it stops (one past its end)."""
     edges = np.flatnonzero(np.diff(flags, prepend=False, append=False)).tolist()
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def nearest(times: NDArray, time_s: float) -> int:
-    """The index of the frame nearest a time."""
+    """Return the index of the frame that is nearest to a time."""
     after = min(int(np.searchsorted(times, time_s)), len(times) - 1)
     before = max(after - 1, 0)
     return before if time_s - times[before] < times[after] - time_s else after

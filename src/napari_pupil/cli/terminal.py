@@ -12,17 +12,19 @@ from napari_pupil.errors import error_message
 
 
 def print_error(problem: Exception | str) -> None:
+    """Print an error or a warning on stderr, as one line."""
     print(error_message(problem), file=sys.stderr)
 
 
 def print_renamed_files(paths: Iterable[Path]) -> None:
+    """Say where the files that were in the way of an export are now."""
     for path in paths:
         print_error(f"{path}: the file that was in the way is kept under this name")
 
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
-    """Gives a function to call with how much is done, and how much there is."""
+    """Show a progress bar, and yield a function to call with the work done and the total."""
     console = Console(stderr=True)
     with progress.Progress(
         progress.TextColumn("{task.description}", markup=False),
