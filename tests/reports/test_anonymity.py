@@ -18,7 +18,9 @@ from PIL import Image, ImageDraw
 from napari_pupil import analyze, open_analysis, open_video
 from napari_pupil.analysis.edits import annotations, corrections
 from napari_pupil.cli import main
+from napari_pupil.formats.anonymisation import Sharing
 from napari_pupil.segmentation import model_file
+from napari_pupil.storage.settings import Settings
 from napari_pupil.video.writer import write_video
 from tests import drawn
 
@@ -182,6 +184,7 @@ def test_no_marker_is_in_any_anonymous_export_though_all_are_in_a_named_one(run,
     assert {path.suffix for path in shared.rglob("*.*")} >= {p.suffix for p in named.rglob("*.*")}
 
     # The eye is still there to be seen, and the title card is not.
+    assert (shared / "e" / "page.html").read_text("utf-8").count("image/jpeg") >= 18
     overlay = open_video(shared / "c" / "overlay.mp4")
     assert overlay[70][130:230, 190:290].mean() > 40
     assert overlay[2][:330].max() < 30
@@ -192,7 +195,9 @@ def test_no_marker_is_in_any_anonymous_export_though_all_are_in_a_named_one(run,
             .select_dtypes("number")
             for folder in (named, shared)
         )
-        np.testing.assert_array_equal(one.drop(columns="age"), other)
+        # Columns that are named after a label have its code instead.
+        one, other = (table.filter(regex="^(?!at_|age)") for table in (one, other))
+        pd.testing.assert_frame_equal(one, other, check_like=True)
 
 
 def test_a_rater_has_one_code_everywhere_which_depends_on_the_users_secret(
@@ -201,7 +206,11 @@ def test_a_rater_has_one_code_everywhere_which_depends_on_the_users_secret(
     def codes(out):
         run("export", study, "--out", out, "--anonymous", "--reactions-by", f"{MARKER}rater")
         marks = [pd.read_csv(f"{out}/{name}/annotations.csv") for name in ("S1", "S3")]
-        found = {code for table in marks for code in table.query("end_frame == 100")["rater"]}
+        found = {
+            code
+            for table in marks
+            for code in table.query("start_frame == 75 and origin == 'unblinded'")["rater"]
+        }
         return found | set(pd.read_csv(f"{out}/cohort_reactions.csv")["reactions_by"])
 
     (code,) = codes("first")
@@ -250,7 +259,7 @@ def test_what_cannot_be_anonymous_is_refused(run, analysis, study_id, options, c
     for source in (analysis.path, analysis.path.parent):
         status, _, errors = run("export", source, "--out", "out", "--anonymous", *options)
         assert (status, errors.count("\n"), cause in errors) == (1, 1, True)
-        assert not list(Path().glob("out/*"))
+        assert not Path("out").exists()
 
 
 def test_a_page_is_not_shared_under_the_videos_name(run, analysis):
@@ -262,7 +271,23 @@ def test_a_page_is_not_shared_under_the_videos_name(run, analysis):
 def test_raters_whose_names_differ_in_case_stay_two(run, analysis):
     analysis.configure(study={"study_id": "S1"})
     for rater, start in (("Ann", 10), ("ann", 30), ("ann", 50)):
-        analysis.annotate(start, start + 5, rater=rater)
+        annotations.annotate(analysis, start, start + 5, rater)
     for rater, count in (("Ann", 1), ("ann", 2)):
         run("export", analysis.path, "--out", "out", "--anonymous", "--reactions-by", rater)
         assert pd.read_csv("out/endpoints.csv")["reactions"].item() == count
+
+
+def test_every_setting_is_known_to_be_fit_to_share_or_is_left_behind(analysis):
+    """A new setting fails this, until someone has decided whether it can hold a name."""
+    schema = Settings.model_json_schema()
+    text_fields = {
+        name
+        for model in (schema, *schema["$defs"].values())
+        for name, field in model["properties"].items()
+        if '"string"' in json.dumps(field) and '"enum"' not in json.dumps(field)
+    }
+    own_words = {"detector", "preset", "asked", "model_sha256", "software_version"}
+    assert text_fields - own_words == {"model", "study", "sheet_values"}
+    analysis.configure(study={"study_id": "S1"})
+    shared = Sharing(b"key").apply(analysis).settings
+    assert Settings.model_fields.keys() - shared.model_fields_set == {"sheet_values"}

@@ -99,6 +99,7 @@ def report(
     """Write a self-contained HTML page on a recording, or on a study with its table."""
     from napari_pupil.exams.endpoints import EndpointOptions
     from napari_pupil.formats.anonymisation import Sharing, file_names
+    from napari_pupil.formats.masking import cover_earlier_pictures
     from napari_pupil.pipeline.options import parse_boxes
     from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
     from napari_pupil.reports.export import StudyExport, write_each
@@ -127,6 +128,7 @@ def report(
                 print_error("There are too many recordings for a page each; add --pages for them.")
 
             def write(analysis: "Analysis", subfolder: Path) -> list[Path]:
+                cover_earlier_pictures(analysis, folder / subfolder)
                 path = folder / subfolder / REPORT
                 return write_report(analysis, path, counting, sharing) if pages else []
 

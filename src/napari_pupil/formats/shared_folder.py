@@ -52,7 +52,7 @@ def replacing_export(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path
                 "choose an empty folder to share"
             )
     earlier, staging = _verified_lines(folder), folder / STAGING
-    is_new = not (folder / SHARED_MANIFEST).exists()
+    existed, was_shared = folder.exists(), (folder / SHARED_MANIFEST).exists()
     try:
         with write_errors(folder):
             if staging.exists():
@@ -65,8 +65,10 @@ def replacing_export(folder: Path, inputs: Iterable[Path] = ()) -> Iterator[Path
     finally:
         shutil.rmtree(staging, ignore_errors=True)
         with suppress(OSError):
-            if is_new and not _contents(folder):
-                (folder / SHARED_MANIFEST).unlink()
+            if not was_shared and not _contents(folder):
+                (folder / SHARED_MANIFEST).unlink(missing_ok=True)
+                if not existed:
+                    folder.rmdir()
 
 
 def refuse_named_output(folder: Path) -> None:

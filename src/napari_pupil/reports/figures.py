@@ -132,9 +132,10 @@ def _bands(analysis: Analysis, counting: EndpointOptions) -> list[tuple[Spans, s
     reactions, _ = exam.counted_reactions(counting.reactions_by)
     # Constrictions follow lights, and would hide them.
     if reactions is not None and not exam.stimuli:
+        alpha = 0.35 / len(exam.tracks)  # Two eyes' reactions lie on top of each other.
         for direction, colour in colours.DIRECTIONS.items():
             own = reactions.loc[reactions["direction"] == direction, ["start_s", "end_s"]]
-            bands.append((own.to_numpy().tolist(), direction or "reaction", colour, 0.35))
+            bands.append((own.to_numpy().tolist(), direction or "reaction", colour, alpha))
     bands.append((spans(exam.blink_frames), "blink", colours.NEUTRAL, 0.4))
     return [*bands, (spans(exam.excluded), "excluded", colours.KINDS["excluded"], 0.15)]
 
@@ -156,7 +157,7 @@ def _trials_figure(analysis: Analysis) -> Figure | None:
         title = "" if side == "unknown" else f"{side.capitalize()} lit"
         axes.axvline(0, color=colours.NEUTRAL, lw=0.8)
         axes.set(title=title, xlabel="time from onset (s)")
-        axes.legend(frameon=False, loc="lower right")
+        axes.legend(frameon=False, loc="best")
     grid[0].set_ylabel(analysis.exam.figure_plots()[0].axis_label)
     return figure
 

@@ -55,7 +55,7 @@ def write_report(
     tables = {name: table.dropna(axis=1, how="all") for name, table in tables.items()}
     figures = recording_figures(shown, sharing.counting(counting, analysis.edits.raters()))
     try:
-        pictures = _pictures(shown, sharing, reactions)
+        pictures = _pictures(analysis, sharing, reactions)  # Only the original knows its video.
     except VideoNotFoundError:
         pictures, state = None, ""  # The page is written again when the video is back.
     return write_page(
