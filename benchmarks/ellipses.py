@@ -8,10 +8,10 @@ from PIL import Image
 
 from napari_pupil.geometry import Disc, Ellipse, Eye
 from napari_pupil.segmentation import load_model
-from napari_pupil.training.example import ABSENT, PRESENT, make_example
-from napari_pupil.training.infrared_examples import depth_in
+from napari_pupil.training.augmentation.example import ABSENT, PRESENT, make_example
+from napari_pupil.training.augmentation.infrared import ellipse_depth
 from napari_pupil.training.loop import fit
-from napari_pupil.training.networks.building import network_from
+from napari_pupil.training.networks.factory import load_network
 from napari_pupil.training.recipes import RECIPES
 
 SIDE, SEEN_AT = 256, 128
@@ -33,7 +33,7 @@ class Supply:
     def __getitem__(self, index):
         picture, ellipse = binary_ellipse(index % TRAIN)
         disc = Disc.from_ellipse(ellipse).scaled(SEEN_AT / SIDE, 0)
-        depths = np.stack([depth_in(disc.ellipse, picture.shape[:2])] * 3)
+        depths = np.stack([ellipse_depth(disc.ellipse, picture.shape[:2])] * 3)
         return make_example(picture, depths, [PRESENT, ABSENT], np.stack([disc.outline] * 2))
 
 
@@ -42,7 +42,7 @@ def errors(angles, work):
     recipe = replace(RECIPES["ellipse-rcnn"], steps=STEPS, learning_rate=2e-3)
     card = recipe.card.model_copy(update={"input_side": SEEN_AT, "angles": angles})
     torch.manual_seed(0)
-    network = network_from(load_model(), card)
+    network = load_network(load_model(), card)
     fit(network, [Supply()], recipe, work / f"ellipses_{angles}.checkpoint", angles, lambda *_: 0)
     pictures, truth = zip(*map(binary_ellipse, range(TRAIN, TRAIN + TEST)), strict=True)
     with torch.no_grad():

@@ -1,75 +1,45 @@
-"""Torch runs in a child process: importing it after a viewer has opened can crash Python."""
+"""The `train` command, and the tests that need torch."""
 
-import json
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from PIL import Image
 
-from napari_pupil.segmentation import load_model, make_segmenter
-from tests import drawn
+from napari_pupil.training import requirements
+
+UNAVAILABLE = requirements.why_training_is_unavailable()
 
 
-def test_the_networks_and_the_loop():
-    inner = Path(__file__).with_name("with_torch.py")
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "-p",
-        "no:pytest-qt",
-        inner,
-    ]
-    result = subprocess.run(command, capture_output=True, text=True)
+@pytest.mark.skipif(UNAVAILABLE is not None, reason="torch, torchvision or timm is not installed")
+def test_everything_that_needs_torch():
+    """These run in one child process, since importing torch after Qt can crash Python."""
+    plugins = ["-pno:cacheprovider", "-pno:pytest-qt", "-pno:napari", "-pno:logging"]
+    command = [sys.executable, "-m", "pytest", "-q", *plugins, "with_torch.py"]
+    result = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parent)
     assert result.returncode == 0, result.stdout
 
 
-def train(*arguments):
-    command = [sys.executable, "-m", "napari_pupil", "train", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+@pytest.mark.parametrize(
+    ("system", "machine", "advice"),
+    [("Darwin", "x86_64", "Intel Macs"), ("Windows", "ARM64", 'pip install ".[train]"')],
+)
+@pytest.mark.parametrize("absent", ["torch", "torchvision"])
+def test_without_torch_train_says_why_before_reading_data(
+    absent, system, machine, advice, run, monkeypatch
+):
+    monkeypatch.setitem(sys.modules, absent, None)
+    monkeypatch.setattr("platform.system", lambda: system)
+    monkeypatch.setattr("platform.machine", lambda: machine)
+    status, out, error = run("train", "no-such-folder", "--out", "new.pupilmodel")
+    assert (status, out, error.count("\n")) == (1, "", 1)
+    assert "PyTorch" in error
+    assert advice in error
 
 
-@pytest.fixture
-def odd_camera(analysis, tmp_path):
-    """The drawn clip's negative, as two videos of six and two frames, labelled."""
-    for part in ("images", "labels"):
-        (tmp_path / "odd" / part).mkdir(parents=True)
-    for frame in range(0, 240, 30):
-        name = f"{'Smith' if frame < 180 else 'Jones'}_{frame}.png"
-        Image.fromarray(255 - analysis.video[frame]).save(tmp_path / "odd" / "images" / name)
-        Image.fromarray(analysis.labels(frame)).save(tmp_path / "odd" / "labels" / name)
-    return tmp_path / "odd"
-
-
-def test_fine_tuning_learns_a_camera_and_scores_both_models_on_another_video(odd_camera, tmp_path):
-    out = tmp_path / "odd.pupilmodel"
-    result = train(odd_camera, "--out", out, "--steps", 120, "--json")
-    assert result.returncode == 0, result.stderr
-    model = load_model(out)
-    about = model.card.provenance
-    assert json.loads(result.stdout.splitlines()[-1])["provenance"] == about
-    assert (about["frames"]["own"], about["held_out"]) == (
-        6,
-        {"frames": 2, "videos": 1, "same_video": False},
+def test_checking_for_torch_and_planning_a_run_do_not_import_it():
+    code = (
+        "import sys, napari_pupil.training.plan, napari_pupil.training.requirements as r;"
+        "r.why_training_is_unavailable(); sys.exit('torch' in sys.modules)"
     )
-    before, after = (about[when]["surgery"]["pupil_dice"] for when in ("scores_before", "scores"))
-    assert 1 - after < (1 - before) / 2
-    found = make_segmenter(model).find_eye(255 - next(drawn.clip_frames()))
-    assert found.limbus.ellipse.major == pytest.approx(2 * drawn.RADIUS, rel=0.05)
-    assert b"Smith" not in out.read_bytes()
-    assert "choose another name" in train(odd_camera, "--out", out).stderr
-
-
-def test_every_bad_file_is_named_before_training_starts(odd_camera, tmp_path):
-    Image.fromarray(np.full((240, 320), 255, np.uint8)).save(odd_camera / "labels" / "Smith_30.png")
-    (odd_camera / "images" / "Jones_210.png").write_text("no image")
-    result = train(odd_camera, "--out", tmp_path / "new.pupilmodel", "--json")
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
-    assert "Smith_30.png: it has the value 255" in result.stderr
-    assert "Jones_210.png: not an image" in result.stderr
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -1,30 +1,60 @@
 """Tests that import torch. `test_training.py` runs them in a process of their own."""
 
+import json
+import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pytest
+import timm
 import torch
 
 from napari_pupil import PupilError
-from napari_pupil.formats.datasets import LabelledFrame
-from napari_pupil.geometry import Disc, Ellipse, Eye
-from napari_pupil.segmentation import Model, load_model
+from napari_pupil.geometry import Disc, Eye
+from napari_pupil.segmentation import Model, load_model, make_segmenter
+from napari_pupil.segmentation.backends.onnx import open_session, run_network
 from napari_pupil.segmentation.model_file import ModelCard
-from napari_pupil.segmentation.runtime import open_session, run_network
+from napari_pupil.simulate.surgery.eye import Look, draw_eye
+from napari_pupil.simulate.surgery.film import with_pupil
+from napari_pupil.simulate.surgery.picture import DIRECTIONS
 from napari_pupil.training import loop
-from napari_pupil.training.data import hold_back
+from napari_pupil.training.augmentation.surgery import SurgicalExamples
+from napari_pupil.training.checkpoint import Checkpoint
 from napari_pupil.training.networks import ellipse_coding
-from napari_pupil.training.networks.building import build_network, network_from
 from napari_pupil.training.networks.export import export_network
+from napari_pupil.training.networks.factory import build_network, load_network
 from napari_pupil.training.recipes import RECIPES, Recipe
 from napari_pupil.training.sources import draw_sources
-from napari_pupil.training.surgical_examples import SurgicalExamples
-from napari_pupil.training.uncovering import picture_between_lids
+from tests.formats.test_datasets import save
 
 SOURCES = draw_sources(2, 0)
 BOX = torch.tensor([0.0, 0, 40, 20])
+
+
+def view(side):
+    """The middle of a drawn eye whose limbus is 84 pixels wide."""
+    return (
+        SOURCES[0]
+        .picture.image[::2, ::2][100 - side // 2 :, 130 - side // 2 :][:side, :side]
+        .copy()
+    )
+
+
+def predict(network, picture):
+    with torch.no_grad():
+        outputs = network.cpu().eval()(torch.from_numpy(picture[None]))
+    return [output[0].numpy() for output in (outputs if type(outputs) is tuple else [outputs])]
+
+
+def files_in_use(folder):
+    """The files in a folder that Windows would refuse to replace or delete."""
+    process = psutil.Process()
+    mapped = process.memory_maps() if hasattr(process, "memory_maps") else []  # Not on macOS.
+    return {item.path for item in (*mapped, *process.open_files()) if str(folder) in item.path}
 
 
 @pytest.mark.parametrize("angles", ["doubled", "paper"])
@@ -49,99 +79,132 @@ def test_only_the_doubled_angle_is_the_same_on_both_sides_of_zero():
 
 
 @pytest.mark.parametrize("name", ["lin-resnet50", "lin-resnet101", "sokolova"])
-def test_the_published_networks_build_take_a_step_and_predict(name, tmp_path):
-    card = RECIPES[name].card.model_copy(update={"input_side": 128})
-    recipe = replace(RECIPES[name], steps=1, batch=min(RECIPES[name].batch, 2))
+def test_the_published_networks_build_take_a_step_and_predict(name):
+    card = RECIPES[name].card.model_copy(update={"input_side": 64})
+    recipe = replace(RECIPES[name], steps=1, batch=1)
+    torch.manual_seed(0)
     network, losses = build_network(card), []
-    heads = (
+    layers = (
+        network.backbone.body.conv1,
         network.rpn.head.bbox_pred,
         network.roi_heads.box_predictor.bbox_pred,
         network.roi_heads.mask_predictor.mask_fcn_logits,
     )
-    layers = (network.backbone.body.conv1, *heads)
     before = [layer.weight.detach().clone() for layer in layers]
-    loop.fit(
-        network,
-        [SurgicalExamples(SOURCES, card, recipe)],
-        recipe,
-        tmp_path / "c",
-        "",
-        lambda _, loss: losses.append(loss),
-    )
+    unsaved = SimpleNamespace(restore=lambda *_: 0, save=lambda *_: None)  # It would take 500 MB.
+    examples = [SurgicalExamples(SOURCES, card, recipe)]
+    loop.fit(network, examples, recipe, unsaved, lambda *step: losses.append(step[2]))
     assert np.isfinite(losses).tolist() == [True]
-    assert all(
-        (layer.weight.cpu() - old).abs().max() > 1e-7
-        for layer, old in zip(layers, before, strict=True)
-    )
-    picture = SOURCES[0].picture.image[140:268, 200:328].copy()
-    with torch.no_grad():
-        outputs = [
-            output[0].numpy() for output in network.cpu().eval()(torch.from_numpy(picture[None]))
-        ]
+    for layer, old in zip(layers, before, strict=True):
+        assert (layer.weight.cpu() - old).abs().max() > 1e-7
+    outputs = predict(network, view(64))
     assert [output.shape for output in outputs] == [(2,), (2, 4), (2, 3), (2, 28, 28)]
     assert (outputs[2][:, 0] >= outputs[2][:, 1]).all()
-    if name == "lin-resnet50":
-        session = open_session(Model(Path(), card, export_network(network, card)[1], ""))
-        assert run_network(session, picture)[0] == pytest.approx(outputs[0], abs=0.02)
+
+
+def assert_graph_is_network(model, network):
+    """Every output agrees, relative to its largest value, as well as the number format allows."""
+    side = model.card.input_side
+    found, expected = run_network(open_session(model), view(side)), predict(network, view(side))
+    if model.card.architecture == "ellipse-rcnn":
+        # The graph and the weights are each rounded to 16 bits, which keep three digits.
+        precision = 2 * float(np.finfo(np.float16).resolution)
+        for outputs in (found, expected):
+            outputs[1] = outputs[1] - side / 2
+            # An angle wraps round, and a circle has none.
+            a, b, degrees = outputs[2].T
+            outputs[2] = np.stack([a, b, (a - b) * np.exp(2j * np.radians(degrees))])
+    else:
+        # Each convolution may add one rounding error of a 32-bit float.
+        convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in network.modules())
+        precision = convolutions * float(np.finfo(np.float32).eps)
+    for one, other in zip(found, expected, strict=True):
+        assert np.abs(one - other).max() <= precision * np.abs(other).max()
 
 
 @pytest.mark.parametrize(
-    ("name", "preset"),
+    ("name", "kind"),
     [("default", "surgery"), ("default", "infrared"), ("ellipse-rcnn", "surgery")],
 )
-def test_a_bundled_graph_is_the_network_of_its_weights(name, preset):
-    model = load_model(name, preset)
-    side = model.card.input_side
-    picture = (
-        SOURCES[0]
-        .picture.image[::2, ::2][100 - side // 2 :, 130 - side // 2 :][:side, :side]
-        .copy()
-    )
-    with torch.no_grad():
-        expected = network_from(model, model.card).eval()(torch.from_numpy(picture[None]))
-    wanted = expected[1] if name == "ellipse-rcnn" else expected
-    found = run_network(open_session(model), picture)[name == "ellipse-rcnn"]
-    assert found == pytest.approx(wanted[0].numpy(), abs=0.2)
+def test_a_bundled_graph_is_the_network_of_its_weights(name, kind):
+    model = load_model(name, kind)
+    assert_graph_is_network(model, load_network(model, model.card))
+
+
+def test_a_published_network_exports_to_the_same_graph(monkeypatch):
+    # One block in each stage has all of a ResNet's operations, and exports far sooner.
+    monkeypatch.setattr(timm, "create_model", partial(timm.create_model, layers=(1, 1, 1, 1)))
+    card = RECIPES["lin-resnet50"].card.model_copy(update={"input_side": 64})
+    torch.manual_seed(0)
+    network = build_network(card)
+    assert_graph_is_network(Model(Path(), card, export_network(network, card)[1], ""), network)
 
 
 @pytest.mark.parametrize("architecture", ["disc-net", "ellipse-rcnn"])
-def test_a_run_that_is_stopped_goes_on_to_the_same_losses(architecture, tmp_path, monkeypatch):
+def test_a_resumed_run_has_the_same_losses_and_lets_go_of_its_checkpoint(
+    architecture, tmp_path, monkeypatch
+):
     monkeypatch.setattr(loop, "_CHECKPOINT_EVERY_S", 0)
     card, recipe = ModelCard(architecture=architecture, input_side=64), Recipe(steps=6, batch=4)
 
-    def train(name, stop_at=None, run=""):
+    def train(name, stop_at=None, fingerprint=""):
         losses = []
 
-        def report(step, loss):
+        def progress(step, total, loss):
             losses.append(loss)
+            assert step != 4 or not files_in_use(tmp_path)
             if step == stop_at:
                 raise KeyboardInterrupt
 
         torch.manual_seed(0)
-        supplies = [SurgicalExamples(SOURCES, card, recipe)]
-        loop.fit(build_network(card), supplies, recipe, tmp_path / name, run, report)
+        examples = [SurgicalExamples(SOURCES, card, recipe)]
+        checkpoint = Checkpoint(tmp_path / name, fingerprint)
+        loop.fit(build_network(card), examples, recipe, checkpoint, progress)
         return losses
 
     with pytest.raises(KeyboardInterrupt):
         train("stopped", stop_at=3)
     assert train("stopped") == pytest.approx(train("clean")[3:], rel=1e-3)
     with pytest.raises(PupilError, match="other settings or frames"):
-        train("clean", run="another")
+        train("clean", fingerprint="another")
 
 
-@pytest.mark.parametrize(
-    ("videos", "held"),
-    [("aaaaaabb", "......xx"), ("aaaaabbb", ".....xxx"), ("aaaaaaaaaa", "........xx")],
-)
-def test_frames_are_held_back_by_video(videos, held):
-    frames = [LabelledFrame(str(n), "own", video, None) for n, video in enumerate(videos)]
-    assert "".join(".x"[flag] for flag in hold_back(frames, [], 0)) == held
+def test_a_model_that_was_loaded_for_training_can_be_replaced(tmp_path):
+    model = load_model(shutil.copy(load_model().path, tmp_path))
+    network, session = load_network(model, model.card), open_session(model)
+    assert not files_in_use(tmp_path), (network, session)
 
 
-def test_labels_that_a_lid_cuts_give_whole_discs():
-    pupil, limbus = (Disc.from_ellipse(Ellipse(80, 70, size, size, 0)) for size in (40, 110))
-    labels = Eye(pupil, limbus).labels((140, 160))
-    labels[:57], labels[110:] = 0, 0
-    whole = picture_between_lids(labels, labels)
-    assert whole.pupil_radii == pytest.approx(20, abs=1.5)
-    assert whole.limbus_radii == pytest.approx(55, abs=4)
+def negative_eye(seed, ratio):
+    """A drawn eye in inverted colours, whose limbus is 160 pixels wide, and its true labels."""
+    eye = draw_eye(np.random.default_rng(seed), Look(), (240, 320), 80)
+    pupil, limbus = (
+        Disc.from_outline(eye.centre + DIRECTIONS * radii[:, None])
+        for radii in (eye.pupil_radii_at(ratio), eye.limbus_radii)
+    )
+    return 255 - with_pupil(eye, ratio), Eye(pupil, limbus).labels((240, 320))
+
+
+def test_fine_tuning_learns_a_camera_and_scores_both_models_on_another_video(run, tmp_path):
+    for number, ratio in enumerate(np.linspace(0.55, 0.75, 8)):
+        name = f"{'Jones' if number in (2, 5) else 'Smith'}_{number}.png"
+        for folder, pixels in zip(("images", "labels"), negative_eye(number, ratio), strict=True):
+            save(tmp_path / "odd" / folder / name, pixels)
+    out = tmp_path / "odd.pupilmodel"
+    status, events, error = run(
+        "train", "odd", "--out", out, "--steps", 80, "--preset", "surgery", "--json"
+    )
+    assert not status, error
+    assert not files_in_use(tmp_path)
+    assert not out.with_suffix(".checkpoint").exists()
+    model = load_model(out)
+    provenance = model.card.provenance
+    assert json.loads(events.splitlines()[-1])["provenance"] == provenance
+    assert provenance["frames"]["own"] == 6
+    assert provenance["held_out"] == {"frames": 2, "videos": 1, "same_video": False}
+    before, after = (provenance[s]["surgery"]["pupil_dice"] for s in ("scores_before", "scores"))
+    assert 1 - after < (1 - before) / 2
+    found = make_segmenter(model).find_eye(negative_eye(8, 0.7)[0])
+    assert found.limbus.ellipse.major == pytest.approx(160, rel=0.05)
+    assert_graph_is_network(model, load_network(model, model.card))
+    assert b"Smith" not in out.read_bytes()

@@ -16,7 +16,7 @@ from napari_pupil.training.requirements import why_training_is_unavailable
 def train(
     paths: Annotated[
         list[Path],
-        Argument(help=".pupil files, folders with images/ and labels/, COCO, Cataract-1K, CaDIS."),
+        Argument(help=".pupil files, folders with images/ and labels/, COCO or Supervisely files."),
     ],
     out: Annotated[Path, Option(help="The new model file, such as clinic.pupilmodel.")],
     recipe: Annotated[
@@ -33,9 +33,9 @@ def train(
     angles: Annotated[
         Literal["doubled", "paper"] | None, Option(help="ellipse-rcnn: the angle's encoding.")
     ] = None,
-    steps: Annotated[int | None, Option(min=1)] = None,
-    learning_rate: Annotated[float | None, Option(min=0)] = None,
-    seed: Annotated[int, Option(min=0, max=2**31)] = 0,
+    steps: Annotated[int | None, Option(min=1, help="The number of training steps.")] = None,
+    learning_rate: Annotated[float | None, Option(min=0, help="The peak learning rate.")] = None,
+    seed: Annotated[int, Option(min=0, max=2**31, help="Seeds every random choice.")] = 0,
     hold_out: Annotated[
         list[str] | None, Option(help="A video to score on, and not train on; or none.")
     ] = None,
@@ -46,15 +46,19 @@ def train(
         list[str] | None, Option(help="Leave out frames whose note in the index has this word.")
     ] = None,
     model_labelled: Annotated[
-        Path | None, Option(help="Holds the model-labelled frames of the bundled models.")
+        Path | None, Option(help="The folder with the bundled models' model-labelled frames.")
+    ] = None,
+    label_values: Annotated[
+        str | None, Option(help="The numbering of label images, such as sclera=1,iris=2,pupil=3.")
     ] = None,
     as_json: options.Events = False,
 ) -> None:
-    """Train or fine-tune a model. Run it again to go on from its checkpoint."""
+    """Train or fine-tune a model. Run it again to resume from its checkpoint."""
     if reason := why_training_is_unavailable():
         raise PupilError(reason)
-    from napari_pupil.segmentation import parse_preset
-    from napari_pupil.training import run
+    from napari_pupil.formats.datasets import parse_label_values
+    from napari_pupil.presets import get_preset, parse_preset
+    from napari_pupil.training.plan import TrainingOptions, plan_training
     from napari_pupil.training.recipes import RECIPES
 
     if recipe not in RECIPES:
@@ -66,17 +70,23 @@ def train(
         changes["start"] = None if start == "imagenet" else start
     if learning_rate is not None:
         changes["learning_rate"] = learning_rate
-    request = run.Request(
-        paths,
-        out,
-        replace(RECIPES[recipe], **changes),
-        parse_preset(preset),
-        angles,
-        index or (),
-        hold_out or (),
-        skip_noted or (),
-        model_labelled,
+    plan = plan_training(
+        TrainingOptions(
+            paths,
+            out,
+            replace(RECIPES[recipe], **changes),
+            kind=get_preset(name).model_kind if (name := parse_preset(preset)) else None,
+            angles=angles,
+            indexes=index or (),
+            hold_out=hold_out or (),
+            skip_noted=skip_noted or (),
+            model_labelled=model_labelled,
+            label_values=None if label_values is None else parse_label_values(label_values),
+        )
     )
+    # Importing torch is slow, so it waits until the frames have passed their checks.
+    from napari_pupil.training.run import run_training
+
     with progress_bar("Training") as progress:
 
         def report(step: int, total: int, loss: float) -> None:
@@ -84,7 +94,7 @@ def train(
             if as_json:
                 print(json.dumps({"done": step, "total": total, "loss": loss}), flush=True)
 
-        provenance = run.train(request, report).provenance
+        provenance = run_training(plan, report).provenance
     if as_json:
         print(json.dumps({"provenance": provenance}))
         return

@@ -1,20 +1,25 @@
-"""A trained model's data and scores, in words."""
+"""Describe a trained model's data and scores in words."""
 
 from typing import Any
 
-from napari_pupil.analysis.summary import counted
+from napari_pupil.wording import count_of
 
 
 def describe_training(provenance: dict[str, Any]) -> str:
+    """Say what a model was trained on and how it scored, given the provenance in its card."""
     held = provenance["held_out"]
     frames = sum(count for dataset, count in provenance["frames"].items() if dataset != "drawn")
-    lines = [f"Trained on {counted(frames, 'frame')} of {counted(provenance['videos'], 'video')}."]
+    lines = [
+        f"Trained on {count_of(frames, 'frame')} of {count_of(provenance['videos'], 'video')}."
+    ]
     if unusable := provenance["unusable_frames"]:
         lines.append(f"Left out, as their labels show too little of the eye: {unusable}.")
     for preset, after in provenance["scores"].items():
         before = provenance.get("scores_before", {}).get(preset, {})
         where = "the same video" if held["same_video"] else "other videos"
-        lines.append(f"Dice on {counted(after['frames'], f'held-back {preset} frame')} of {where}:")
+        lines.append(
+            f"Dice on {count_of(after['frames'], f'held-back {preset} frame')} of {where}:"
+        )
         for disc in ("pupil", "limbus"):
             if (name := f"{disc}_dice") in after:
                 old = f"old {before[name]:.3f}, new " if name in before else ""
@@ -25,6 +30,7 @@ def describe_training(provenance: dict[str, Any]) -> str:
 
 
 def verdict_on_training(provenance: dict[str, Any]) -> str:
+    """Say whether a fine-tuned model beat the one it started from; empty if neither was scored."""
     gains = [
         after[name] - before[name]
         for preset, before in provenance.get("scores_before", {}).items()

@@ -1,13 +1,22 @@
-"""Named ways to train."""
+"""The settings of a training run, and the named recipes of `train --recipe`."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from napari_pupil.segmentation.model_file import ModelCard
+from napari_pupil.segmentation.model_file import Backbone, ModelCard
+
+IMAGENET_BACKBONES = {
+    "mobilenet": "mobilenetv3_small_100.lamb_in1k",
+    "resnet50": "resnet50.a1_in1k",
+    "resnet101": "resnet101.a1h_in1k",
+}
+"""timm's name for each backbone's starting weights."""
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The network, starting weights, optimiser and augmentation of a training run."""
+
     card: ModelCard | None = None
     """The network to train; None keeps the starting model's."""
     start: str | None = None
@@ -21,25 +30,21 @@ class Recipe:
     learning_rate: float = 2.5e-3
     weight_decay: float = 0.02
     drawn_eyes: int = 500
+    """The number of drawn surgical eyes. Each drawn infrared example is a new eye."""
     drawn_share: dict[str, float] = field(
         default_factory=lambda: {"surgery": 0.13, "infrared": 0.5}
     )
     broad_share: float = 0.475
-    """Training starts on strongly varied examples, and ends on ones nearer to real frames."""
+    """The share of steps, at the start, with strongly varied examples. Later ones are more real."""
     plain: float = 0.6
-    """The share of those later examples that keep their own colours."""
+    """The share of the later examples that keep their own colours."""
     seed: int = 0
 
 
-def _published(backbone: str, side: int) -> ModelCard:
-    return ModelCard.model_validate(
-        {"architecture": "ellipse-rcnn", "backbone": backbone, "input_side": side}
-    )
-
-
-def _lin(backbone: str) -> Recipe:
-    card = _published(backbone, 384)
-    return Recipe(card, None, 15_000, None, 10, "sgd", 0.001, 1e-4, broad_share=0)
+def _published(backbone: Backbone, side: int, **settings: Any) -> Recipe:
+    """Both papers train a Mask R-CNN on a ResNet, with SGD."""
+    card = ModelCard(architecture="ellipse-rcnn", backbone=backbone, input_side=side)
+    return Recipe(card, optimiser="sgd", weight_decay=1e-4, broad_share=0, **settings)
 
 
 RECIPES = {
@@ -68,9 +73,7 @@ RECIPES = {
         drawn_eyes=200,
         broad_share=0.2,
     ),
-    "lin-resnet50": _lin("resnet50"),
-    "lin-resnet101": _lin("resnet101"),
-    "sokolova": Recipe(
-        _published("resnet101", 512), None, 0, 100, 1, "sgd", 0.002, 1e-4, broad_share=0
-    ),
+    "lin-resnet50": _published("resnet50", 384, steps=15_000, batch=10, learning_rate=0.001),
+    "lin-resnet101": _published("resnet101", 384, steps=15_000, batch=10, learning_rate=0.001),
+    "sokolova": _published("resnet101", 512, steps=0, epochs=100, batch=1, learning_rate=0.002),
 }

@@ -1,8 +1,9 @@
 """Check that the libraries that training needs are installed, without importing them."""
 
+import platform
 from importlib.util import find_spec
 
-_LIBRARIES = ("torch", "torchvision", "timm", "onnx", "onnxscript")
+_LIBRARIES = ("torch", "torchvision", "timm")
 
 
 def why_training_is_unavailable() -> str | None:
@@ -16,8 +17,12 @@ def why_training_is_unavailable() -> str | None:
     missing = [name for name in _LIBRARIES if find_spec(name) is None]
     if not missing:
         return None
+    if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+        return (
+            "Training needs PyTorch (torch), which has no recent build for Intel Macs; "
+            "train on another computer, and copy the .pupilmodel file here."
+        )
     return (
-        f"Training needs {', '.join(missing)}, which this installation lacks: PyTorch is not "
-        "available for Intel Macs or Windows on ARM. Train on another computer; the model file "
-        "will work here."
+        f"Training needs PyTorch, but this installation lacks {', '.join(missing)}; "
+        'run pip install ".[train]" in the project\'s folder, or train on another computer.'
     )

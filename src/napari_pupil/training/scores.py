@@ -1,4 +1,4 @@
-"""Score a model on labelled frames, as users would run it."""
+"""Score a model on labelled frames, through the same segmenter that analyses use."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -8,25 +8,39 @@ import numpy as np
 from napari_pupil.formats.datasets import LabelledFrame
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL, dice
 from napari_pupil.segmentation import Model, make_segmenter
-from napari_pupil.training.data import single_eyes
+from napari_pupil.training.datasets import single_eyes
 
-_MOST_FRAMES = 300
+_MAX_FRAMES = 300
 
 
-def score(model: Model, frames: Sequence[LabelledFrame]) -> dict[str, dict[str, float]]:
-    """For each preset that the model knows: the number of frames, and each disc's mean Dice."""
+def score_model(model: Model, frames: Sequence[LabelledFrame]) -> dict[str, dict[str, float]]:
+    """Measure the overlap between a model's discs and the labelled ones.
+
+    Parameters
+    ----------
+    model
+        The model to score.
+    frames
+        The held-back frames, of which up to 300 of each kind are used.
+
+    Returns
+    -------
+    dict
+        For each kind of video, the number of `frames`, and the mean `pupil_dice` and
+        `limbus_dice`.
+    """
     scores: dict[str, dict[str, float]] = {}
-    for preset in model.card.presets:
-        chosen = [frame for frame in frames if frame.preset == preset]
+    for kind in model.card.presets:
+        chosen = [frame for frame in frames if frame.kind == kind]
         if not chosen:
             continue
-        chosen = chosen[:: -(-len(chosen) // _MOST_FRAMES)]
-        segmenter, found = make_segmenter(model, preset), defaultdict(list)
+        chosen = chosen[:: -(-len(chosen) // _MAX_FRAMES)]
+        segmenter, found = make_segmenter(model, kind), defaultdict(list)
         for image, truth in (eye for frame in chosen for eye in single_eyes(*frame.read())):
             labels = segmenter.find_eye(image).labels(truth.shape)
             found["pupil_dice"].append(dice(labels == PUPIL_LABEL, truth == PUPIL_LABEL))
             if (truth == IRIS_LABEL).any():
                 found["limbus_dice"].append(dice(labels > 0, truth > 0))
         means = {name: round(float(np.mean(values)), 4) for name, values in found.items()}
-        scores[preset] = {"frames": len(chosen)} | means
+        scores[kind] = {"frames": len(chosen)} | means
     return scores

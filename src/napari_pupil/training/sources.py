@@ -1,4 +1,4 @@
-"""The pictures that training draws its examples from."""
+"""The labelled eyes that training examples are made from."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from napari_pupil.formats.datasets import LabelledFrame
-from napari_pupil.geometry import Ellipse
+from napari_pupil.geometry import IRIS_LABEL, Ellipse
 from napari_pupil.simulate.surgery.eye import draw_eye, random_look
 from napari_pupil.simulate.surgery.picture import DIRECTIONS, EyePicture, picture_from_labels
-from napari_pupil.training.uncovering import picture_between_lids
+from napari_pupil.training.infrared_discs import picture_from_infrared_labels
 from napari_pupil.video import read_image
 
 _DRAWN_SHAPE = (400, 520)
@@ -20,23 +20,42 @@ _DRAWN_SHAPE = (400, 520)
 
 @dataclass(frozen=True)
 class Source:
+    """One eye with known edges, and the data set and video that it is from."""
+
     picture: EyePicture
     dataset: str
     group: str
     has_limbus: bool = True
     has_eye: bool = True
-    """If either is False, the picture's edges are only somewhere to look."""
+    """Without a limbus or an eye, the edges in `picture` are placeholders that frame a view."""
 
 
-def kept_radius(side: int) -> float:
-    """The limbus radius that pictures are kept with: a little more than the network ever sees."""
+def stored_radius(side: int) -> float:
+    """Return the limbus radius to store pictures at, for a network with this input `side`."""
     return 84 * max(side / 192, 1)
 
 
-def source_from(
-    frame: LabelledFrame, image: NDArray, labels: NDArray, infrared: bool, radius: float
+def source_from_labels(
+    frame: LabelledFrame, image: NDArray, labels: NDArray, radius: float
 ) -> Source | None:
-    """None if the labels show too little of the eye."""
+    """Make a source from the labels of one eye.
+
+    Parameters
+    ----------
+    frame
+        Gives the kind, data set and group.
+    image, labels
+        The picture, and its labels: 1 iris and 2 pupil. Empty labels mean that there is no
+        eye.
+    radius
+        The limbus radius, in pixels, that a larger picture is reduced to.
+
+    Returns
+    -------
+    Source or None
+        None if the labels show too little of the eye.
+    """
+    infrared = frame.kind == "infrared"
     if not labels.any():
         height, width = labels.shape
         radii = np.full(len(DIRECTIONS), min(height, width) / 4)
@@ -44,15 +63,17 @@ def source_from(
             image, np.array([width, height]) / 2, radii / 2, radii
         )
     else:
-        picture = (picture_between_lids if infrared else picture_from_labels)(image, labels)
+        picture = (picture_from_infrared_labels if infrared else picture_from_labels)(image, labels)
     if picture is None:
         return None
     small = shrink(picture, radius * (1.5 if infrared else 1) / picture.limbus_radii.mean())
-    return Source(small, frame.dataset, frame.group, bool((labels == 1).any()), bool(labels.any()))
+    return Source(
+        small, frame.dataset, frame.group, bool((labels == IRIS_LABEL).any()), bool(labels.any())
+    )
 
 
 def load_model_labelled(root: Path, radius: float) -> list[Source]:
-    """Unlabelled Cataract-1K frames under `root`, with the ellipses that models gave them."""
+    """Load the Cataract-1K frames under `root` that `model_labelled.csv` has ellipses for."""
     table = pd.read_csv(Path(__file__).with_name("model_labelled.csv"))
     sources = []
     for (name, group), rows in table.groupby(["image", "group"]):
@@ -68,14 +89,16 @@ def load_model_labelled(root: Path, radius: float) -> list[Source]:
 
 
 def draw_sources(count: int, seed: int) -> list[Source]:
+    """Draw `count` random surgical eyes."""
     rng = np.random.default_rng(seed)
     return [
-        Source(draw_eye(rng, random_look(rng), _DRAWN_SHAPE, kept_radius(0)), "drawn", "drawn")
+        Source(draw_eye(rng, random_look(rng), _DRAWN_SHAPE, stored_radius(0)), "drawn", "drawn")
         for _ in range(count)
     ]
 
 
 def shrink(picture: EyePicture, scale: float) -> EyePicture:
+    """Reduce a picture and its edges by `scale`. A scale above 1 changes nothing."""
     if scale >= 1:
         return picture
     height, width = picture.image.shape[:2]
@@ -90,11 +113,20 @@ def shrink(picture: EyePicture, scale: float) -> EyePicture:
     )
 
 
-def sampling_weights(sources: list[Source], drawn_share: float) -> np.ndarray:
-    """How often to use each source, so that no surgery or hospital swamps the others.
+def sampling_weights(sources: list[Source], drawn_share: float) -> NDArray:
+    """Return the probability of using each source, so that no video or hospital dominates.
 
-    A surgery counts as the square root of its frames, and a data set as the square root of its
-    surgeries' total.
+    Parameters
+    ----------
+    sources
+        All the sources of one kind.
+    drawn_share
+        The total probability of the drawn eyes.
+
+    Notes
+    -----
+    A video counts as the square root of its number of frames, and a data set as the square
+    root of its videos' total.
     """
     datasets = np.array([source.dataset for source in sources])
     _, group, sizes = np.unique([s.group for s in sources], return_inverse=True, return_counts=True)

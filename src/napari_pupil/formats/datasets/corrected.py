@@ -1,4 +1,4 @@
-"""The frames that people corrected or checked, in a `.pupil` file."""
+"""The frames that people corrected or checked in a `.pupil` file."""
 
 from functools import partial
 from pathlib import Path
@@ -7,44 +7,69 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.errors import PupilError
+from napari_pupil.formats.datasets.eyes import LabelError, check_eye
 from napari_pupil.formats.datasets.frame import LabelledFrame
+from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
 
-# A range that is accepted with one key is many frames alike, and must not swamp the drawn ones.
-_APART_S, _MOST_UNDRAWN = 0.5, 200
+# A range that is checked with one key has many similar frames, which must not swamp the drawn ones.
+_CHECKED_INTERVAL_S, _MAX_CHECKED_FRAMES = 0.5, 200
 
 
 def corrected_frames(path: Path) -> list[LabelledFrame]:
+    """List the frames to train on in the `.pupil` file at `path`."""
     analysis = open_analysis(path)
     video = f"{Path(analysis.name).stem}_{analysis.recording.fingerprint[:6]}"
-    preset = analysis.settings.run.preset if analysis.settings.run else analysis.settings.preset
+    kind = analysis.preset.model_kind if analysis.settings.run or analysis.settings.preset else None
     return [
-        LabelledFrame(f"{video}_{f:06}", "own", video, partial(_read, analysis, f, eyes), preset)
-        for f, eyes in teaching_frames(analysis).items()
+        LabelledFrame(
+            name, "own", video, partial(_read, analysis, frame, eyes), kind, original=name
+        )
+        for frame, eyes in teaching_frames(analysis).items()
+        for name in [f"{video}_{frame:06}"]
     ]
 
 
 def teaching_frames(analysis: Analysis) -> dict[int, list[int]]:
-    """The frames to learn from, in order, and the eyes in each that someone vouches for."""
+    """Choose the frames of an analysis to train on.
+
+    Parameters
+    ----------
+    analysis
+        Every corrected frame is chosen, and of the checked ones two a second and 200 at most.
+
+    Returns
+    -------
+    dict
+        From each frame, in order, to the indexes of the eyes that a person corrected or checked.
+    """
     chosen: dict[int, list[int]] = {}
-    undrawn: dict[int, list[int]] = {}
+    checked: dict[int, list[int]] = {}
     last_s = -np.inf
     for (frame, eye), correction in sorted(analysis.edits.corrections.items()):
         if correction.kind == "corrected" or (correction.kind == "checked" and frame in chosen):
             chosen.setdefault(frame, []).append(eye)
         elif correction.kind == "checked" and (
-            frame in undrawn or analysis.times[frame] >= last_s + _APART_S
+            frame in checked or analysis.times[frame] >= last_s + _CHECKED_INTERVAL_S
         ):
-            undrawn.setdefault(frame, []).append(eye)
+            checked.setdefault(frame, []).append(eye)
             last_s = analysis.times[frame]
-    for frame in list(undrawn)[:: len(undrawn) // _MOST_UNDRAWN + 1]:
-        chosen.setdefault(frame, []).extend(undrawn[frame])
+    for frame in list(checked)[:: len(checked) // _MAX_CHECKED_FRAMES + 1]:
+        chosen.setdefault(frame, []).extend(checked[frame])
     return dict(sorted(chosen.items()))
 
 
 def _read(analysis: Analysis, frame: int, eyes: list[int]) -> tuple[NDArray, NDArray]:
-    """Only the eye's own region, since elsewhere there may be an eye without labels."""
+    """Read a frame, cropped to the eye's region, since an unlabelled eye may lie outside it."""
     with analysis:
         image = analysis.video[frame]
+    for labels in (analysis.own_labels(frame, eye) for eye in eyes):
+        try:
+            check_eye(labels == PUPIL_LABEL, labels == IRIS_LABEL)
+        except LabelError as error:
+            raise PupilError(
+                f"{analysis.name}: in frame {frame}, {error}; correct that frame or reset it"
+            ) from error
     if len(eyes) == 2:
         return image, analysis.labels(frame)
     region = analysis.regions[eyes[0]]

@@ -1,6 +1,5 @@
-"""A labelled frame, whatever it was stored in."""
+"""A labelled frame, independent of the format that it was stored in."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,32 +7,49 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
-from napari_pupil.segmentation.model_file import Preset
+from napari_pupil.formats.datasets.names import original_name, parse_name
 
-# Cataract-1K's "Cornea" is the whole limbus disc. Its `cornea1` and `pupil1` are something else.
-CLASS_LABELS = {"pupil": PUPIL_LABEL} | dict.fromkeys(("iris", "limbus", "cornea"), IRIS_LABEL)
-CADIS_NAME = re.compile(r"video0*(\d+)_frame\d+", re.IGNORECASE)
-_CATARACT_1K_NAME = re.compile(r"case_?(\d{4})_\d+", re.IGNORECASE)
+ReadFrame = Callable[[], tuple[NDArray[np.uint8], NDArray[np.uint8]]]
 
 
 @dataclass(frozen=True)
 class LabelledFrame:
+    """A picture with labels, which are read on demand.
+
+    Attributes
+    ----------
+    name
+        The picture's file name, without its suffix.
+    dataset
+        The name of a published data set, or ``"own"``.
+    group
+        The video or person that the frame is from. A group is held back whole.
+    read
+        Returns the RGB picture and its labels: 1 iris and 2 pupil, or 3 and 4 for a second eye.
+    kind
+        The kind of model that the frame is for, if known.
+    note
+        The frame's note in an index.
+    picture
+        The picture's file; None for a frame of a `.pupil` file.
+    root
+        The file or folder that was searched to find the frame.
+    original
+        The name that the frame shares with its renamed or augmented copies.
+    """
+
     name: str
     dataset: str
     group: str
-    """The video that it is from."""
-    read: Callable[[], tuple[NDArray[np.uint8], NDArray[np.uint8]]]
-    """The RGB image and its labels: 1 iris and 2 pupil, 3 and 4 for a second eye."""
-    preset: Preset | None = None
+    read: ReadFrame
+    kind: str | None = None
     note: str = ""
+    picture: Path | None = None
+    root: Path | None = None
+    original: str = ""
 
-
-def named_frame(image: Path, read: Callable[[], tuple[NDArray, NDArray]]) -> LabelledFrame:
-    """A frame whose video is told by its name: all but the number that it ends in."""
-    if match := CADIS_NAME.fullmatch(image.stem):
-        return LabelledFrame(image.stem, "CaDIS", f"cadis_{match[1]}", read)
-    if match := _CATARACT_1K_NAME.fullmatch(image.stem):
-        return LabelledFrame(image.stem, "Cataract-1K", f"case_{match[1]}", read)
-    video = re.sub(r"[\W_]*(frame|img|image)?[\W_]*\d+$", "", image.stem, flags=re.IGNORECASE)
-    return LabelledFrame(image.stem, "own", video or image.parent.parent.name, read)
+    @classmethod
+    def from_picture(cls, picture: Path, read: ReadFrame) -> "LabelledFrame":
+        """Describe a frame by the name of its picture. `assign_videos` settles its group."""
+        original = original_name(picture.stem)
+        return cls(picture.stem, *parse_name(original), read, picture=picture, original=original)

@@ -1,1 +1,1 @@
-"""Torch architectures. The viewer's process must never import this package."""
+"""The torch networks, and their export to ONNX."""

@@ -5,9 +5,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-BACKBONE = "mobilenetv3_small_100.lamb_in1k"
+from napari_pupil.training.recipes import IMAGENET_BACKBONES
+
 _CHANNELS = 32
-# What the backbone's starting weights expect, for pixels from 0 to 255.
+# ImageNet's statistics, for pixel values from 0 to 255.
 MEAN, STD = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
 
@@ -21,13 +22,13 @@ def _separable(kernel: int) -> nn.Sequential:
 
 
 def standardise(image: Tensor, mean: Tensor, std: Tensor) -> Tensor:
-    """From RGB (batch, side, side, 3), 0 to 255, to what a backbone expects."""
+    """Convert RGB images (batch, side, side, 3), from 0 to 255, to standardised channels."""
     # Channels first: ONNX Runtime takes 1 ms longer to broadcast over a last axis of three.
     return (image.permute(0, 3, 1, 2).float() - mean[:, None, None]) / std[:, None, None]
 
 
 class Pyramid(nn.Module):
-    """From an RGB image to features at a quarter and an eighth of its size."""
+    """Maps an RGB image to features at a quarter and an eighth of its size."""
 
     out_channels = _CHANNELS
     mean: Tensor
@@ -35,7 +36,7 @@ class Pyramid(nn.Module):
 
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        backbone = timm.create_model(BACKBONE, pretrained=pretrained)
+        backbone = timm.create_model(IMAGENET_BACKBONES["mobilenet"], pretrained=pretrained)
         stem = [backbone.get_submodule(name) for name in ("conv_stem", "bn1")]
         blocks = list(backbone.get_submodule("blocks").children())
         # The last block only widens the features for a classifier.
@@ -69,7 +70,7 @@ class Pyramid(nn.Module):
 
 
 class DiscNet(Pyramid):
-    """From an RGB image to logits (batch, maps, side / 4, side / 4).
+    """Maps an RGB image to logits (batch, maps, side / 4, side / 4).
 
     The maps are the whole pupil disc, the whole limbus disc and, for infrared, the opening between
     the lids. They are trained to be linear across an edge, so interpolating them places it to a

@@ -14,6 +14,7 @@ _AXIS_WEIGHT = 5.0
 
 
 def code_length(angles: Angles) -> int:
+    """Return the number of regression values for one ellipse."""
     return 3 if angles == "paper" else 4
 
 
@@ -23,7 +24,22 @@ def _anchor_axes(boxes: Tensor) -> Tensor:
 
 
 def encode(ellipses: Tensor, boxes: Tensor, angles: Angles) -> Tensor:
-    """Log ratios of the axes, and then angle / 180, or the doubled angle's cosine and sine."""
+    """Encode ellipses as regression values.
+
+    Parameters
+    ----------
+    ellipses
+        Each as (A, B, angle).
+    boxes
+        Each as (left, top, right, bottom).
+    angles
+        "paper" for angle / 180, or "doubled" for the cosine and sine of twice the angle.
+
+    Returns
+    -------
+    Tensor
+        The log ratios of the axes to the anchor ellipse's, and then the angle's values.
+    """
     axes = _AXIS_WEIGHT * (ellipses[..., :2] / _anchor_axes(boxes)).log()
     if angles == "paper":
         return torch.cat([axes, ellipses[..., 2:] / 180], -1)
@@ -32,6 +48,7 @@ def encode(ellipses: Tensor, boxes: Tensor, angles: Angles) -> Tensor:
 
 
 def decode(codes: Tensor, boxes: Tensor, angles: Angles) -> Tensor:
+    """Invert `encode`, and order the axes so that A >= B."""
     axes = (codes[..., :2] / _AXIS_WEIGHT).clamp(-2, 2).exp() * _anchor_axes(boxes)
     if angles == "paper":
         angle = codes[..., 2] * 180
@@ -41,7 +58,7 @@ def decode(codes: Tensor, boxes: Tensor, angles: Angles) -> Tensor:
 
 
 def code_weights(ellipses: Tensor, angles: Angles) -> Tensor:
-    """How much each value counts in a loss. A circle has no angle, so its angle does not count."""
+    """Weigh each regression value for a loss. An angle counts less the rounder its ellipse is."""
     flatness = (8 * (1 - ellipses[..., 1:2] / ellipses[..., :1])).clamp(max=1)
     angle = [4 * flatness] if angles == "paper" else [flatness, flatness]
     return torch.cat([torch.ones_like(ellipses[..., :2]), *angle], -1)

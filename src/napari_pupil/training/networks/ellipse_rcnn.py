@@ -18,19 +18,19 @@ from torchvision.models.detection.mask_rcnn import MaskRCNNHeads, MaskRCNNPredic
 from torchvision.ops import FeaturePyramidNetwork, box_iou, roi_align
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
+from napari_pupil.segmentation.backends.ellipse_rcnn import MASK_MARGIN
 from napari_pupil.segmentation.model_file import ModelCard
-from napari_pupil.segmentation.rcnn_reading import MASK_MARGIN
 from napari_pupil.training.networks import ellipse_coding
 from napari_pupil.training.networks.disc_net import MEAN, STD, Pyramid, standardise
+from napari_pupil.training.recipes import IMAGENET_BACKBONES
 
-RESNETS = {"resnet50": "resnet50.a1_in1k", "resnet101": "resnet101.a1h_in1k"}
 CLASSES = 2  # The pupil, and the iris as the whole limbus disc.
-_RATIOS = (0.5, 1.0, 2.0)
-_OVERLAP = 0.7
+_ASPECT_RATIOS = (0.5, 1.0, 2.0)
+_SUPPRESSION_IOU = 0.7
 
 
 @dataclass(frozen=True)
-class _Size:
+class _Dimensions:
     anchors: tuple[tuple[int, ...], ...]
     """The anchors' scales on each of the last levels of features."""
     pooled_levels: int
@@ -40,12 +40,12 @@ class _Size:
     proposals: int
 
 
-_SMALL = _Size(((10, 20, 40, 72, 120),), 1, 256, 2, 64, 10)
-_PUBLISHED = _Size(((32,), (64,), (128,), (256,), (512,)), 4, 1024, 4, 1000, 100)
+_SMALL = _Dimensions(((10, 20, 40, 72, 120),), 1, 256, 2, 64, 10)
+_PUBLISHED = _Dimensions(((32,), (64,), (128,), (256,), (512,)), 4, 1024, 4, 1000, 100)
 
 
 class ResNetPyramid(nn.Module):
-    """P2 to P6 with 256 channels, as in both papers."""
+    """A ResNet under a feature pyramid, P2 to P6 with 256 channels, as in both papers."""
 
     out_channels = 256
     mean: Tensor
@@ -54,7 +54,10 @@ class ResNetPyramid(nn.Module):
     def __init__(self, name: str, pretrained: bool) -> None:
         super().__init__()
         self.body = timm.create_model(
-            name, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3, 4)
+            IMAGENET_BACKBONES[name],
+            pretrained=pretrained,
+            features_only=True,
+            out_indices=(1, 2, 3, 4),
         )
         self.fpn = FeaturePyramidNetwork([256, 512, 1024, 2048], 256, LastLevelMaxPool())
         self.register_buffer("mean", torch.tensor(MEAN))
@@ -66,7 +69,7 @@ class ResNetPyramid(nn.Module):
 
 
 class FirstStage(NamedTuple):
-    """What the proposal network says of each anchor: (batch, anchors, ...)."""
+    """The proposal network's output for each anchor, as tensors of (batch, anchors, ...)."""
 
     anchors: Tensor
     logits: Tensor
@@ -74,35 +77,36 @@ class FirstStage(NamedTuple):
 
 
 def gather(values: Tensor, index: Tensor) -> Tensor:
-    """Rows of (batch, rows, values), chosen by (batch, chosen)."""
+    """Select rows of `values` (batch, rows, columns) by `index` (batch, selected)."""
     return values.gather(1, index[..., None].expand(-1, -1, values.shape[-1]))
 
 
 def mask_boxes(boxes: Tensor) -> Tensor:
+    """Widen boxes by the margin that masks cover."""
     margin = (boxes[..., 2:] - boxes[..., :2]) * MASK_MARGIN
     return torch.cat([boxes[..., :2] - margin, boxes[..., 2:] + margin], -1)
 
 
 def pool(features: Tensor, boxes: Tensor, size: int, scale: float) -> Tensor:
-    """RoIAlign for boxes of (batch, boxes, 4), whose corners lie between pixels."""
+    """Apply RoIAlign to boxes (batch, boxes, 4), whose corners lie between pixels."""
     picture = torch.arange(len(boxes), dtype=boxes.dtype, device=boxes.device)
     rois = torch.cat([picture[:, None, None].expand(-1, boxes.shape[1], 1), boxes], -1)
     return roi_align(features, rois.flatten(0, 1), size, scale, 2, aligned=True)
 
 
 class EllipseRCNN(MaskRCNN):
-    """From an RGB image to each class's score, box, ellipse and mask logits."""
+    """Maps an RGB image to each class's score, box, ellipse and mask logits."""
 
     def __init__(self, card: ModelCard, pretrained: bool = False) -> None:
         small = card.backbone == "mobilenet"
         size = _SMALL if small else _PUBLISHED
-        backbone = (
-            Pyramid(pretrained) if small else ResNetPyramid(RESNETS[card.backbone], pretrained)
-        )
+        backbone = Pyramid(pretrained) if small else ResNetPyramid(card.backbone, pretrained)
         channels, extra = backbone.out_channels, ellipse_coding.code_length(card.angles)
         super().__init__(
             backbone,
-            rpn_anchor_generator=AnchorGenerator(size.anchors, (_RATIOS,) * len(size.anchors)),
+            rpn_anchor_generator=AnchorGenerator(
+                size.anchors, (_ASPECT_RATIOS,) * len(size.anchors)
+            ),
             box_head=TwoMLPHead(channels * 49 + extra + 1, size.hidden),
             box_predictor=FastRCNNPredictor(size.hidden, CLASSES),
             mask_head=MaskRCNNHeads(channels, (channels,) * size.mask_layers, 1),
@@ -111,7 +115,7 @@ class EllipseRCNN(MaskRCNN):
         self.size, self.angles, self.side = size, card.angles, card.input_side
         # Both stages regress the box's four values and then the ellipse's.
         self.values = 4 + extra
-        per_place = len(size.anchors[0]) * len(_RATIOS)
+        per_place = len(size.anchors[0]) * len(_ASPECT_RATIOS)
         self.rpn.head.bbox_pred = nn.Conv2d(channels, per_place * self.values, 1)
         self.roi_heads.box_predictor.bbox_pred = nn.Linear(size.hidden, CLASSES * self.values)
         for layer in (self.rpn.head.bbox_pred, self.roi_heads.box_predictor.bbox_pred):
@@ -127,7 +131,7 @@ class EllipseRCNN(MaskRCNN):
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         levels = self.backbone.levels(image)
         first = self.first_stage(levels)
-        proposals, ellipses = self.decoded(first, self.best_anchors(first))
+        proposals, ellipses = self.proposals(first, self.best_anchors(first))
         logits, codes = self.second_stage(levels, proposals, ellipses)
         logits, best = logits.max(1)
         codes = torch.stack([gather(codes[:, :, k], best)[:, k] for k in range(CLASSES)], 1)
@@ -135,6 +139,7 @@ class EllipseRCNN(MaskRCNN):
         return logits.sigmoid(), boxes, ellipses, self.masks(levels, boxes)
 
     def first_stage(self, levels: list[Tensor]) -> FirstStage:
+        """Score every anchor, and regress its box and ellipse."""
         logits, codes = self.rpn.head(levels[-len(self.size.anchors) :])
         batch = len(levels[0])
         return FirstStage(
@@ -145,45 +150,45 @@ class EllipseRCNN(MaskRCNN):
             ),
         )
 
-    def decoded(self, first: FirstStage, chosen: Tensor) -> tuple[Tensor, Tensor]:
-        """The boxes and ellipses that the chosen anchors propose."""
+    def proposals(self, first: FirstStage, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        """Decode the boxes and ellipses that the `chosen` anchors propose."""
         return self._apply_codes(
             gather(first.codes.detach(), chosen), gather(first.anchors, chosen)
         )
 
     def best_anchors(self, first: FirstStage) -> Tensor:
-        """The likeliest anchors whose boxes do not overlap a likelier one's."""
+        """Select the likeliest anchors whose boxes do not overlap a likelier one's."""
         logits, candidates = first.logits.detach().topk(self.size.candidates)
-        boxes, _ = self.decoded(first, candidates)
-        hidden = box_iou(boxes, boxes).triu(1).amax(1) > _OVERLAP
-        return candidates.gather(1, (logits - 100 * hidden).topk(self.size.proposals)[1])
+        boxes, _ = self.proposals(first, candidates)
+        suppressed = box_iou(boxes, boxes).triu(1).amax(1) > _SUPPRESSION_IOU
+        return candidates.gather(1, (logits - 100 * suppressed).topk(self.size.proposals)[1])
 
     def second_stage(
         self, levels: list[Tensor], boxes: Tensor, ellipses: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Each proposal's logit and values for each class.
+        """Return each proposal's logit and regression values for each class.
 
-        Pooling hides a box's shape and its proposed ellipse, so the head is told both.
+        Pooling hides a box's shape and its proposed ellipse, so both are extra inputs to the head.
         """
         proposed = ellipse_coding.encode(ellipses, boxes, self.angles)
         sides = boxes[..., 2:] - boxes[..., :2]
-        told = torch.cat([proposed, 5 * (sides[..., :1] / sides[..., 1:]).log()], -1).clamp(-5, 5)
+        hints = torch.cat([proposed, 5 * (sides[..., :1] / sides[..., 1:]).log()], -1).clamp(-5, 5)
         pooled = self._pool(levels, boxes, 7).flatten(1)
-        hidden = self.roi_heads.box_head(torch.cat([pooled, 3 * told.flatten(0, 1)], 1))
+        hidden = self.roi_heads.box_head(torch.cat([pooled, 3 * hints.flatten(0, 1)], 1))
         logits, codes = self.roi_heads.box_predictor(hidden)
         codes = codes.reshape(*boxes.shape[:2], CLASSES, self.values)
         refined = torch.cat([codes[..., :4], codes[..., 4:] + proposed[:, :, None]], -1)
         return logits.reshape(*boxes.shape[:2], CLASSES), refined
 
     def masks(self, levels: list[Tensor], boxes: Tensor) -> Tensor:
-        """Logits of 28 x 28 around each class's box."""
+        """Predict 28 x 28 logits around each class's box."""
         pooled = self._pool(levels, mask_boxes(boxes), 14)
         logits = self.roi_heads.mask_predictor(self.roi_heads.mask_head(pooled))
         logits = logits.reshape(len(boxes), CLASSES, CLASSES, 28, 28)
         return torch.stack([logits[:, k, k] for k in range(CLASSES)], 1)
 
-    def codes_for(self, boxes: Tensor, ellipses: Tensor, anchors: Tensor) -> Tensor:
-        """The values that turn `anchors` into these boxes and ellipses."""
+    def encode_targets(self, boxes: Tensor, ellipses: Tensor, anchors: Tensor) -> Tensor:
+        """Return the regression values that turn `anchors` into these boxes and ellipses."""
         box = self.roi_heads.box_coder.encode_single(boxes.reshape(-1, 4), anchors.reshape(-1, 4))
         ellipse = ellipse_coding.encode(ellipses, anchors, self.angles)
         return torch.cat([box.reshape(boxes.shape), ellipse], -1)
@@ -195,13 +200,13 @@ class EllipseRCNN(MaskRCNN):
         return boxes.reshape(anchors.shape), ellipses
 
     def _pool(self, levels: list[Tensor], boxes: Tensor, size: int) -> Tensor:
-        """Each box's features, from the level that suits its size as in Lin et al.'s 2017 FPN."""
+        """Pool each box's features from the level that suits its size, as in the FPN paper."""
         if self.size.pooled_levels == 1:
             return pool(levels[0], boxes, size, 1 / 4)
         across = (boxes[..., 2:] - boxes[..., :2]).prod(-1).sqrt().reshape(-1, 1, 1, 1)
-        suits = (2 + (across / 224).log2()).floor().clamp(0, self.size.pooled_levels - 1)
+        best_level = (2 + (across / 224).log2()).floor().clamp(0, self.size.pooled_levels - 1)
         pooled = [
-            pool(levels[level], boxes, size, 1 / 2 ** (level + 2)) * (suits == level)
+            pool(levels[level], boxes, size, 1 / 2 ** (level + 2)) * (best_level == level)
             for level in range(self.size.pooled_levels)
         ]
         return torch.stack(pooled).sum(0)

@@ -1,4 +1,4 @@
-"""Turn a trained network into what a model file holds."""
+"""Convert a trained network to the contents of a model file."""
 
 import logging
 import warnings
@@ -14,7 +14,15 @@ from napari_pupil.segmentation.model_file import ModelCard
 
 
 def export_network(network: nn.Module, card: ModelCard) -> tuple[dict[str, NDArray], bytes]:
-    """The weights and the ONNX graph. An R-CNN's large tensors are stored as 16-bit floats."""
+    """Return a network's weights and its serialised ONNX graph.
+
+    Parameters
+    ----------
+    network
+        The trained network, which is moved to the CPU and put in evaluation mode.
+    card
+        Its description. An R-CNN's large tensors are stored as 16-bit floats.
+    """
     example = torch.zeros(1, card.input_side, card.input_side, 3, dtype=torch.uint8)
     rcnn = card.architecture == "ellipse-rcnn"
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
@@ -29,26 +37,26 @@ def export_network(network: nn.Module, card: ModelCard) -> tuple[dict[str, NDArr
         )
     assert program is not None
     proto = program.model_proto
-    # The exporter notes a stack trace on each node, with the paths of the computer that trained.
+    # The exporter records a stack trace on each node, with the training computer's paths.
     graph = proto.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info):
         del part.metadata_props[:]
     weights = {name: value.numpy() for name, value in network.state_dict().items()}
     if rcnn:
-        weights = {name: _halved(value) for name, value in weights.items()}
-        _halve_initializers(graph)
+        weights = {name: _to_half_precision(value) for name, value in weights.items()}
+        _store_in_half_precision(graph)
     return weights, proto.SerializeToString()
 
 
-def _halved(value: NDArray) -> NDArray:
-    """Kernels and matrices only: a vector may be a variance, which needs the range."""
+def _to_half_precision(value: NDArray) -> NDArray:
+    """Convert kernels and matrices only: a vector may be a variance, which needs the range."""
     return value.astype(np.float16) if value.dtype == np.float32 and value.ndim > 1 else value
 
 
-def _halve_initializers(graph: onnx.GraphProto) -> None:
-    """ONNX Runtime widens them again as it loads, and computes in 32 bits."""
+def _store_in_half_precision(graph: onnx.GraphProto) -> None:
+    """Store large tensors in 16 bits. ONNX Runtime widens them as it loads the graph."""
     for tensor in graph.initializer:
-        name, halved = tensor.name, _halved(numpy_helper.to_array(tensor))
+        name, halved = tensor.name, _to_half_precision(numpy_helper.to_array(tensor))
         if halved.dtype == np.float16 and halved.size > 256 and np.isfinite(halved).all():
             tensor.CopyFrom(numpy_helper.from_array(halved, f"{name}.half"))
             widen = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)

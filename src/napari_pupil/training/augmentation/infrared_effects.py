@@ -1,4 +1,8 @@
-"""Make a view of an infrared eye look like another person, room and camera."""
+"""Make an infrared eye look like that of another person, room and camera.
+
+Pictures are float grey. `pupil` and `opening` are each pixel's depth in the pupil and between the
+lids. Functions change the picture in place unless they return one.
+"""
 
 import io
 from dataclasses import replace
@@ -14,9 +18,10 @@ from napari_pupil.simulate.texture import clouds, noise, soft_step, to_bytes
 
 
 def add_reflections(rng: np.random.Generator, picture: NDArray, pupil: NDArray) -> None:
-    """The cornea mirrors the room, so a real pupil is seldom of one tone.
+    """Mottle the pupil with reflections of the room.
 
-    Without this, a network takes a mottled pupil for an iris, and finds a smaller one in it.
+    Without these, a network takes a mottled pupil for an iris, and finds a smaller pupil in
+    it.
     """
     radius = float(pupil.max())
     around = (pupil < 0) & (pupil > -0.5 * radius)
@@ -35,7 +40,7 @@ def add_reflections(rng: np.random.Generator, picture: NDArray, pupil: NDArray) 
 def add_moving_lids(
     rng: np.random.Generator, picture: NDArray, look: InfraredLook, placing: Placing
 ) -> NDArray:
-    """A blink within one exposure. Gives the opening half way through it."""
+    """Add lids that close during the exposure, and return the opening halfway through it."""
     steps = rng.uniform(0.3, 1) * np.linspace(1, rng.uniform(0, 0.5), 3)
     stages = [picture.copy() for _ in steps]
     openings = [add_lids(p, look, placing, step) for p, step in zip(stages, steps, strict=True)]
@@ -43,17 +48,17 @@ def add_moving_lids(
     return openings[1]
 
 
-def smear(rng: np.random.Generator, picture: NDArray, pupil_px: float) -> NDArray:
-    """A glance within one exposure."""
+def add_motion_blur(rng: np.random.Generator, picture: NDArray, pupil_px: float) -> NDArray:
+    """Return the picture blurred by a glance during the exposure."""
     reach = rng.normal(0, 0.1 * pupil_px, 2)
     shifts = (np.rint(reach * share) for share in np.linspace(-1, 1, rng.choice([2, 5])))
     return np.mean([ndimage.shift(picture, s, order=0, mode="nearest") for s in shifts], axis=0)
 
 
-def disguise(
+def vary_real_eye(
     rng: np.random.Generator, picture: NDArray, pupil: NDArray, placing: Placing, opening: NDArray
 ) -> NDArray:
-    """Give a real eye another pupil tone, more glints or drawn lids. Fills in what lids cover."""
+    """Change a real eye's pupil tone, or add glints or drawn lids. Return the new opening."""
     typical = float(np.median(picture[::4, ::4]))
     if rng.random() < 0.25 and (pupil > 0).any():
         tone = float(np.median(picture[pupil > 0]))
@@ -71,7 +76,7 @@ def disguise(
 
 
 def add_surroundings(rng: np.random.Generator, picture: NDArray, placing: Placing) -> None:
-    """Glasses, and far from the eye, dark things that are no pupil: hair, nostrils, a mask."""
+    """Add glasses, and dark patches far from the eye, like hair, nostrils or a mask."""
     if rng.random() < 0.15:
         add_glasses(rng, picture, placing)
     u, v = placing.grid
@@ -82,8 +87,23 @@ def add_surroundings(rng: np.random.Generator, picture: NDArray, placing: Placin
         picture += (rng.uniform() ** 2 - picture) * cover
 
 
-def film(rng: np.random.Generator, picture: NDArray, coarsest: float, drawn: bool) -> NDArray:
-    """Uneven light, exposure, focus, resolution down to `coarsest`, noise and compression."""
+def simulate_camera(
+    rng: np.random.Generator, picture: NDArray, coarsest: float, drawn: bool
+) -> NDArray:
+    """Return the picture with uneven light, another exposure, blur, noise and compression.
+
+    Parameters
+    ----------
+    rng
+        The source of randomness.
+    picture
+        The clean picture.
+    coarsest
+        The lowest resolution to reduce to, as a share of the picture's.
+    drawn
+        Whether the eye is drawn. A real one has been through a camera already, and is changed
+        less.
+    """
     side = len(picture)
     picture = picture * np.exp(rng.uniform(0, 0.35) * noise(rng, picture.shape, side * 0.7))
     if rng.random() < (0.6 if drawn else 0.2):

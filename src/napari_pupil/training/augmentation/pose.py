@@ -1,4 +1,4 @@
-"""Show a labelled eye at another place, angle and pupil size."""
+"""Show a labelled eye at another position, angle and pupil size."""
 
 from dataclasses import dataclass
 
@@ -12,25 +12,43 @@ from napari_pupil.training.sources import shrink
 
 
 @dataclass(frozen=True)
-class Posed:
+class PosedEye:
+    """An RGB picture from 0 to 1, with the depth maps and outlines of pupil and limbus."""
+
     picture: NDArray
     depths: NDArray
     outlines: NDArray
     seen: NDArray
-    """Where the source has a picture."""
+    """Which pixels lie within the source picture."""
 
 
-def turn(angle: float) -> NDArray:
+def rotation(angle: float) -> NDArray:
+    """Return the matrix that rotates by `angle` radians."""
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
 
 
-def pose(
+def pose_eye(
     eye: EyePicture, side: int, centre: NDArray, radius: float, ratio: float, axes: NDArray
-) -> Posed:
-    """The eye with a limbus of `radius` and a pupil / limbus of `ratio`, seen through `axes`.
+) -> PosedEye:
+    """Resample an eye into a square view.
 
-    Nearly all pupils in surgery are wide. Without new sizes a network answers "0.75 of the limbus"
-    whatever it sees, and is blind to a constriction.
+    Parameters
+    ----------
+    eye
+        The source picture.
+    side
+        The view's size in pixels.
+    centre, radius
+        The pupil's centre and the limbus's radius in the view.
+    ratio
+        The pupil / limbus to warp the iris to.
+    axes
+        A 2 x 2 matrix from directions in the view to directions in the source.
+
+    Notes
+    -----
+    Nearly all pupils in surgery are wide. Without other sizes, a network learns to predict
+    0.75 of the limbus whatever it sees, and misses constrictions.
     """
     eye = shrink(eye, 1 if radius > 55 else 1.3 * radius / eye.limbus_radii.mean())
     zoom = float(radius / eye.limbus_radii.mean())
@@ -46,7 +64,7 @@ def pose(
         pixels, torch.from_numpy(grid)[None], padding_mode="border", align_corners=False
     )
     radii = np.stack([pupil_radii, eye.limbus_radii])[..., None]
-    return Posed(
+    return PosedEye(
         sampled[0].permute(1, 2, 0).contiguous().numpy() / 255,
         np.stack([warp.pupil_depth, warp.limbus_depth]) * zoom,
         centre + (radii * DIRECTIONS) @ np.linalg.inv(axes / zoom).T,

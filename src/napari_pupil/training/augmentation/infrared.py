@@ -15,32 +15,38 @@ from napari_pupil.simulate.infrared.eye import (
     random_infrared_look,
 )
 from napari_pupil.simulate.infrared.lids import add_lids
-from napari_pupil.training.example import ABSENT, PRESENT, UNKNOWN, Example, make_example
-from napari_pupil.training.infrared_appearance import (
+from napari_pupil.training.augmentation.example import (
+    ABSENT,
+    PRESENT,
+    UNKNOWN,
+    Example,
+    make_example,
+)
+from napari_pupil.training.augmentation.infrared_effects import (
+    add_motion_blur,
     add_moving_lids,
     add_reflections,
     add_surroundings,
-    disguise,
-    film,
-    smear,
+    simulate_camera,
+    vary_real_eye,
 )
-from napari_pupil.training.posing import pose, turn
+from napari_pupil.training.augmentation.pose import pose_eye, rotation
 from napari_pupil.training.recipes import Recipe
 from napari_pupil.training.sources import Source, sampling_weights
 
-# A pupil of which less than the first share shows is none; up to the second, either will do.
+# A pupil is absent if less than the first share is visible, and unknown up to the second.
 _HIDDEN, _SHOWN = 0.08, 0.3
 # The share of drawn views beside the eye. At a standard contrast, any blotch of skin looks dark.
 _FACE_ONLY = 0.12
-# In levels of the view. A drawn pupil that nobody could see would teach a network to invent one.
-_FAINTEST = 8
+# In grey levels. A drawn pupil too faint to see would teach a network to invent one.
+_MIN_CONTRAST = 8
 
 
 @dataclass
 class _Scene:
     picture: NDArray
     depths: NDArray
-    """In the pupil, the limbus disc and the opening."""
+    """Each pixel's depth in the pupil, the limbus disc and the opening between the lids."""
     outlines: NDArray
     states: list[int]
     placing: Placing
@@ -48,15 +54,23 @@ class _Scene:
 
 
 class InfraredExamples:
-    """Example `i` depends on `i` and the seed alone. Every drawn eye is a new one."""
+    """An endless sequence of infrared examples. Every drawn eye is a new one.
+
+    An example depends on its index and the seed alone, so a resumed run sees the same ones.
+
+    Parameters
+    ----------
+    sources
+        The labelled eyes.
+    card
+        Gives the size of the network's input.
+    recipe
+        Gives the seed and the mix of examples.
+    """
 
     def __init__(self, sources: list[Source], card: ModelCard, recipe: Recipe) -> None:
-        self._sources, self._card, self._seed, self._plain = (
-            sources,
-            card,
-            recipe.seed,
-            recipe.plain,
-        )
+        self._sources, self._card = sources, card
+        self._seed, self._plain = recipe.seed, recipe.plain
         self._drawn_share = recipe.drawn_share["infrared"]
         self._weights = sampling_weights(sources, 0)
 
@@ -64,14 +78,14 @@ class InfraredExamples:
         rng = np.random.default_rng([self._seed, index, 3])
         drawn = rng.random() < self._drawn_share
         plain = not drawn and rng.random() < self._plain
-        scene = self._drawn(rng) if drawn else self._real(rng, plain)
+        scene = self._drawn_scene(rng) if drawn else self._real_scene(rng, plain)
         picture, side = scene.picture, self._card.input_side
         pupil_px = max(2 * scene.depths[0].max(), 1)
         if not plain:
             add_surroundings(rng, picture, scene.placing)
             if rng.random() < 0.08:
-                picture = smear(rng, picture, pupil_px)
-            picture = film(rng, picture, min(7 / pupil_px, 1), drawn)
+                picture = add_motion_blur(rng, picture, pupil_px)
+            picture = simulate_camera(rng, picture, min(7 / pupil_px, 1), drawn)
         seen = np.ones((side, side), bool) & scene.seen
         for axis, sign in ((0, 1), (0, -1), (1, 1), (1, -1)):
             if rng.random() < 0.1:
@@ -83,35 +97,35 @@ class InfraredExamples:
                 else:
                     seen &= ~beyond
         scene.depths[2][~seen] = np.nan
-        _judge_visibility(scene, seen)
+        _update_visibility(scene, seen)
         image = level(picture * 255, seen)
-        if drawn and scene.states[0] == PRESENT and _contrast(image, scene.depths) < _FAINTEST:
+        if drawn and scene.states[0] == PRESENT and _contrast(image, scene.depths) < _MIN_CONTRAST:
             scene.states[0] = UNKNOWN
         return make_example(image, scene.depths, scene.states, scene.outlines)
 
     def _framing(self, rng: np.random.Generator, ratio: float) -> tuple[NDArray, float]:
-        """The pupil's centre and the limbus's radius, in each of the views that are measured."""
+        """Choose the pupil's centre and the limbus's radius, as in one of the segmenter's views."""
         side, view = self._card.input_side, rng.random()
         if view < 0.28:
             return side * rng.uniform(0.1, 0.9, 2), side * np.exp(rng.uniform(-3, -0.7))
         share = self._card.eye_share if view < 0.6 else PUPIL_SHARE / ratio
-        if view > 0.93:  # After too small a guess.
+        if view > 0.93:  # As when the eye's size was underestimated.
             share *= rng.uniform(1.2, 2.2)
         return side * rng.normal(0.5, 0.035, 2), side / 2 * share * rng.lognormal(0, 0.12)
 
-    def _drawn(self, rng: np.random.Generator) -> _Scene:
+    def _drawn_scene(self, rng: np.random.Generator) -> _Scene:
         look, ratio = random_infrared_look(rng), rng.triangular(0.12, 0.3, 0.8)
         centre, radius = self._framing(rng, ratio)
         if rng.random() < _FACE_ONLY:
             away = rng.uniform(2, 5) * radius + 0.6 * self._card.input_side
-            centre += turn(rng.uniform(0, 2 * np.pi))[0] * away
+            centre += rotation(rng.uniform(0, 2 * np.pi))[0] * away
         gaze = rng.normal(0, (0.3, 0.15)) * rng.choice([0.3, 1])
         camera = rng.normal(0, 0.4, 2) * rng.choice([0.1, 1])
         shape = (self._card.input_side,) * 2
         placing = Placing(shape, (0, 0), radius, _roll(rng))
         placing = replace(placing, centre=tuple(centre - placing.pixels(iris_middle(gaze))))
         picture, pupil, limbus = draw_eyeball(look, placing, ratio, gaze, camera)
-        depths = [depth_in(pupil, shape), depth_in(limbus, shape)]
+        depths = [ellipse_depth(pupil, shape), ellipse_depth(limbus, shape)]
         if rng.random() < 0.6:
             add_reflections(rng, picture, depths[0])
         openness = rng.choice(
@@ -124,7 +138,7 @@ class InfraredExamples:
         outlines = np.stack([pupil.points(64), limbus.points(64)])
         return _Scene(picture, np.stack([*depths, opening]), outlines, [PRESENT, PRESENT], placing)
 
-    def _real(self, rng: np.random.Generator, plain: bool) -> _Scene:
+    def _real_scene(self, rng: np.random.Generator, plain: bool) -> _Scene:
         source = self._sources[rng.choice(len(self._sources), p=self._weights)]
         eye, side = source.picture, self._card.input_side
         ratio = eye.ratio
@@ -132,11 +146,11 @@ class InfraredExamples:
             ratio = min(ratio * rng.lognormal(0.1, 0.3), 0.8)
         centre, radius = self._framing(rng, ratio)
         roll, tilt = _roll(rng), rng.lognormal(0, 0.03 if plain else 0.1)
-        lean = turn(rng.uniform(0, np.pi))
+        lean = rotation(rng.uniform(0, np.pi))
         axes = np.diag([rng.choice([-1, 1]), 1]) @ lean @ np.diag([tilt, 1 / tilt]) @ lean.T
-        posed = pose(eye, side, centre, radius, ratio, axes @ turn(-roll))
+        posed = pose_eye(eye, side, centre, radius, ratio, axes @ rotation(-roll))
         picture = posed.picture.mean(axis=2)
-        # Of the opening, all that the labels say is that the pupil's middle lies in it.
+        # The labels say only that the middle of the pupil lies between the lids.
         opening = np.where(posed.depths[0] > 0.2 * radius * ratio, np.float32(side), np.nan)
         placing = Placing((side, side), tuple(centre), radius, roll)
         states = [PRESENT, PRESENT if source.has_limbus else UNKNOWN]
@@ -145,7 +159,9 @@ class InfraredExamples:
         elif not plain:
             if rng.random() < 0.4:
                 add_reflections(rng, picture, posed.depths[0])
-            opening = np.minimum(opening, disguise(rng, picture, posed.depths[0], placing, opening))
+            opening = np.minimum(
+                opening, vary_real_eye(rng, picture, posed.depths[0], placing, opening)
+            )
         depths = np.concatenate([posed.depths, opening[None]])
         return _Scene(picture, depths, posed.outlines, states, placing, posed.seen)
 
@@ -154,14 +170,16 @@ def _roll(rng: np.random.Generator) -> float:
     return rng.uniform(0, 2 * np.pi) if rng.random() < 0.15 else rng.normal(0, 0.22)
 
 
-def depth_in(ellipse: Ellipse, shape: tuple[int, int]) -> NDArray:
+def ellipse_depth(ellipse: Ellipse, shape: tuple[int, int]) -> NDArray:
+    """Return each pixel's distance inside an ellipse's edge, along the ray from its centre."""
     placing = Placing(shape, (ellipse.x, ellipse.y), 1, np.radians(ellipse.angle_deg))
     u, v = placing.grid
     distance = np.sqrt(u * u + v * v) + 1e-3
     return distance / (2 * np.hypot(u / ellipse.major, v / ellipse.minor) + 1e-6) - distance
 
 
-def _judge_visibility(scene: _Scene, seen: NDArray) -> None:
+def _update_visibility(scene: _Scene, seen: NDArray) -> None:
+    """Mark discs as absent or unknown if the lids or the frame hide most of the pupil."""
     x, y = scene.outlines[0].T
     area = abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2
     shown = ((scene.depths[0] > 0) & ~(scene.depths[2] < 0) & seen).sum() / area
@@ -172,6 +190,7 @@ def _judge_visibility(scene: _Scene, seen: NDArray) -> None:
 
 
 def _contrast(image: NDArray, depths: NDArray) -> float:
+    """Measure the difference in grey level between the visible pupil and the iris round it."""
     pupil, shown = depths[0], depths[2] > 0
     inside, around = shown & (pupil > 0), shown & (pupil < 0) & (pupil > -0.5 * pupil.max() - 1)
     if not (inside.any() and around.any()):

@@ -1,4 +1,7 @@
-"""Make a view of an eye look like another patient, operation and camera."""
+"""Make a surgical eye look like that of another patient, operation and camera.
+
+Pictures are float RGB, and are changed in place. `centre` and `radius` give the limbus in pixels.
+"""
 
 import io
 
@@ -16,9 +19,18 @@ _INSTRUMENTS: list[Colour] = [STEEL] * 4 + [(0.15, 0.14, 0.13), (0.8, 0.8, 0.75)
 def recolour(
     rng: np.random.Generator, picture: NDArray, pupil: NDArray, limbus: NDArray, radius: float
 ) -> None:
-    """Give pupil, iris and sclera new colours, keeping their texture.
+    """Give the pupil, iris and sclera new colours, and keep their texture.
 
-    `pupil` and `limbus` are each pixel's depth in that disc, and `radius` is the limbus's.
+    Parameters
+    ----------
+    rng
+        The source of randomness.
+    picture
+        The picture to change.
+    pupil, limbus
+        Each pixel's depth in that disc.
+    radius
+        The limbus's radius.
     """
     in_pupil = soft_step(pupil, max(radius * rng.uniform(0.015, 0.05), 0.7))
     in_limbus = soft_step(limbus, max(radius * rng.uniform(0.05, 0.14), 0.7))
@@ -40,7 +52,7 @@ def recolour(
 
 
 def add_clutter(rng: np.random.Generator, picture: NDArray, centre: NDArray, radius: float) -> None:
-    """Instruments, glints, and a veil of fluid or glare."""
+    """Add instruments, glints, and a veil of fluid or glare."""
     for _ in range(rng.choice([0, 0, 1, 1, 2])):
         thick = rng.random() < 0.2
         add_instrument(
@@ -62,7 +74,7 @@ def add_clutter(rng: np.random.Generator, picture: NDArray, centre: NDArray, rad
 
 
 def relight(rng: np.random.Generator, picture: NDArray, centre: NDArray, radius: float) -> None:
-    """A lamp that may light little more than the eye, then exposure and white balance."""
+    """Add a spotlight on the eye, and vary the exposure, white balance and saturation."""
     if rng.random() < 0.5:
         middle, reach = centre + rng.normal(0, 0.3 * radius, 2), radius * rng.uniform(1.3, 2.1)
         light = spotlight(picture, middle, reach, radius * rng.uniform(0.2, 0.8))
@@ -76,8 +88,8 @@ def relight(rng: np.random.Generator, picture: NDArray, centre: NDArray, radius:
     picture[:] = np.clip(grey + (picture - grey) * saturation, 0, 1) ** float(rng.lognormal(0, 0.2))
 
 
-def record(rng: np.random.Generator, picture: NDArray) -> NDArray[np.uint8]:
-    """A camera and recorder: noise, focus, resolution, burnt-in text and compression."""
+def simulate_camera(rng: np.random.Generator, picture: NDArray) -> NDArray[np.uint8]:
+    """Return an 8-bit image with noise, blur, lower resolution, burnt-in text and compression."""
     side = len(picture)
     if rng.random() < 0.4:
         picture = picture + rng.standard_normal((side, side, 1), np.float32) * rng.uniform(0, 0.03)

@@ -1,4 +1,4 @@
-"""What a network is trained on."""
+"""A training example: an image, and the targets of both architectures."""
 
 from typing import NamedTuple
 
@@ -12,18 +12,32 @@ _NO_SHAPE = (0, 0, 8, 8, 4, 4, 0)
 
 
 class Example(NamedTuple):
+    """An RGB image and its targets. A data loader stacks each field into a batch."""
+
     image: NDArray[np.uint8]
     depths: NDArray[np.float32]
     """At half the image's size: each pixel's depth in the pupil, the limbus disc and the opening
-    between the lids. It is in image pixels, negative outside, and NaN where nobody knows."""
+    between the lids. It is in image pixels, negative outside, and NaN where unknown."""
     states: NDArray[np.int64]
     """Whether the pupil and the limbus are `PRESENT`, `ABSENT` or `UNKNOWN`."""
     shapes: NDArray[np.float32]
-    """Each one's box, with corners between pixels, and its ellipse's semi-axes and angle."""
+    """Each disc's box, with corners between pixels, and its ellipse's semi-axes and angle."""
 
 
 def make_example(image: NDArray, depths: NDArray, states: list[int], outlines: NDArray) -> Example:
-    """From full-size `depths`, and each disc's outline as (x, y) points in the image."""
+    """Make an example from full-size targets.
+
+    Parameters
+    ----------
+    image
+        The square RGB image.
+    depths
+        As `Example.depths`, but of the size of the image.
+    states
+        As `Example.states`.
+    outlines
+        Each disc's outline, as (x, y) points in the image.
+    """
     depths, shapes = depths.astype(np.float32), np.array([_NO_SHAPE] * 2, np.float32)
     for disc, outline in enumerate(outlines):
         ellipse = fit_ellipse(outline) if states[disc] == PRESENT else None
@@ -31,7 +45,7 @@ def make_example(image: NDArray, depths: NDArray, states: list[int], outlines: N
             shapes[disc, :4] = np.concatenate([outline.min(0), outline.max(0)]) + 0.5
             shapes[disc, 4:] = ellipse.major / 2, ellipse.minor / 2, ellipse.angle_deg
         else:
-            states[disc] = min(states[disc], ABSENT) if states[disc] != PRESENT else UNKNOWN
+            states[disc] = ABSENT if states[disc] == ABSENT else UNKNOWN
             depths[disc] = -len(image) if states[disc] == ABSENT else np.nan
     rows = depths[:, ::2] + depths[:, 1::2]
     return Example(image, (rows[:, :, ::2] + rows[:, :, 1::2]) / 4, np.array(states), shapes)

@@ -8,9 +8,14 @@ from numpy.typing import NDArray
 from napari_pupil.segmentation.model_file import ModelCard
 from napari_pupil.simulate.surgery.decoys import DECOYS, add_decoy
 from napari_pupil.simulate.texture import blend, clouds, soft_step, to_bytes
-from napari_pupil.training.appearance import add_clutter, recolour, record, relight
-from napari_pupil.training.example import ABSENT, PRESENT, Example, make_example
-from napari_pupil.training.posing import pose, turn
+from napari_pupil.training.augmentation.example import ABSENT, PRESENT, Example, make_example
+from napari_pupil.training.augmentation.pose import pose_eye, rotation
+from napari_pupil.training.augmentation.surgery_effects import (
+    add_clutter,
+    recolour,
+    relight,
+    simulate_camera,
+)
 from napari_pupil.training.recipes import Recipe
 from napari_pupil.training.sources import Source, sampling_weights
 
@@ -19,28 +24,37 @@ _DECOY_SHARE = 0.3
 
 
 @dataclass(frozen=True)
-class Mix:
-    """The shares of each sort of example."""
+class ExampleMix:
+    """The share of each type of example in one phase of training."""
 
     plain: float
-    """Repainting an eye also paints its labelled edges in. Plain examples keep their colours, so
-    that the network has to learn the faint edges of real eyes too."""
+    """Examples that keep their colours. Recolouring strengthens the labelled edges, so the
+    network needs these to learn the faint edges of real eyes."""
     sharp: float
-    """Of the plain examples, those that no camera spoils further."""
+    """Of the plain examples, those without simulated camera effects."""
     resized: float
     """Pairs whose second view has another pupil size than the first."""
     wide_view: float
-    """The rest are close-ups, as the network sees them while it follows an eye."""
+    """Views of a whole frame. The rest are close-ups, as used while following an eye."""
 
 
-BROAD = Mix(plain=0.33, sharp=0, resized=0, wide_view=0.16)
-FINE = Mix(plain=0.6, sharp=0.6, resized=0.5, wide_view=0.1)
+BROAD = ExampleMix(plain=0.33, sharp=0, resized=0, wide_view=0.16)
+FINE = ExampleMix(plain=0.6, sharp=0.6, resized=0.5, wide_view=0.1)
 
 
 class SurgicalExamples:
-    """Example `i` depends on `i` and the seed alone, so a resumed run sees the same ones.
+    """An endless sequence of surgical examples, in pairs that show one eye in two ways.
 
-    Examples come in pairs: one eye, seen in two ways.
+    An example depends on its index and the seed alone, so a resumed run sees the same ones.
+
+    Parameters
+    ----------
+    sources
+        The labelled and drawn eyes.
+    card
+        Gives the size of the network's input.
+    recipe
+        Gives the seed and the mix of examples.
     """
 
     def __init__(self, sources: list[Source], card: ModelCard, recipe: Recipe) -> None:
@@ -59,8 +73,8 @@ class SurgicalExamples:
         eye = source.picture
         no_eye = pair.random() < _NO_EYE_SHARE or not source.has_eye
         plain = pair.random() < mix.plain or not source.has_eye
-        as_it_is = no_eye or pair.random() < (0.75 if plain else 0.35)
-        ratio = eye.ratio if as_it_is else pair.triangular(0.15, 0.72, 0.95)
+        keep_ratio = no_eye or pair.random() < (0.75 if plain else 0.35)
+        ratio = eye.ratio if keep_ratio else pair.triangular(0.15, 0.72, 0.95)
         resized, sharp, size = np.random.default_rng([self._seed, index, 2]).random(3).tolist()
         if index % 2 and resized < mix.resized and not no_eye:
             ratio = 0.25 + 0.68 * size
@@ -70,7 +84,7 @@ class SurgicalExamples:
         else:
             radius = self._side / 2 * self._eye_share * rng.lognormal(0, 0.06)
             centre = self._side * rng.normal(0.5, 0.025, 2)
-        posed = pose(eye, self._side, centre, radius, ratio, _random_axes(rng))
+        posed = pose_eye(eye, self._side, centre, radius, ratio, _random_axes(rng))
         picture, depths, seen = posed.picture, posed.depths, posed.seen
         if rng.random() < 0.5 and (depths[1][~seen] < 0).all():
             seen[:] = True
@@ -84,14 +98,14 @@ class SurgicalExamples:
             add_clutter(rng, picture, centre, radius)
         if rng.random() < (0.4 if plain else 0.9):
             relight(rng, picture, centre, radius)
-        image = to_bytes(picture) if plain and sharp < mix.sharp else record(rng, picture)
+        image = to_bytes(picture) if plain and sharp < mix.sharp else simulate_camera(rng, picture)
         image[~(seen & self._inside_frame(rng, centre, radius))] = 0
         no_lids = np.full_like(depths[:1], np.nan)
         states = [ABSENT if no_eye else PRESENT] * 2
         return make_example(image, np.concatenate([depths, no_lids]), states, posed.outlines)
 
     def _inside_frame(self, rng: np.random.Generator, centre: NDArray, radius: float) -> NDArray:
-        """Frames end, sometimes across the eye; what lies beyond is black."""
+        """Return the pixels within a random frame's edges, which sometimes cut the eye."""
         inside = np.ones((self._side, self._side), bool)
         for axis, sign in ((0, 1), (0, -1), (1, 1), (1, -1)):
             if rng.random() < 0.07:
@@ -100,16 +114,20 @@ class SurgicalExamples:
 
 
 def _random_axes(rng: np.random.Generator) -> NDArray:
-    """Any turn, perhaps mirrored, and some tilt."""
+    """Return a random rotation, perhaps mirrored, with some tilt."""
     tilt = np.exp(rng.normal(0, 0.05 if rng.random() < 0.85 else 0.13))
-    first = turn(rng.uniform(0, 2 * np.pi))
-    return first @ np.diag([tilt * rng.choice([-1, 1]), 1 / tilt]) @ turn(rng.uniform(0, 2 * np.pi))
+    first = rotation(rng.uniform(0, 2 * np.pi))
+    return (
+        first
+        @ np.diag([tilt * rng.choice([-1, 1]), 1 / tilt])
+        @ rotation(rng.uniform(0, 2 * np.pi))
+    )
 
 
 def _remove_eye(
     rng: np.random.Generator, picture: NDArray, limbus_depth: NDArray, radius: float
 ) -> NDArray:
-    """The same field with the eye covered, or a picture of something else."""
+    """Return the same view with the eye covered, or a picture of something else."""
     shape, kind = limbus_depth.shape, rng.random()
     if kind < 0.5:
         around = picture[(limbus_depth < -0.1 * radius) & (limbus_depth > -0.6 * radius)]

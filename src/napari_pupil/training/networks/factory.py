@@ -1,32 +1,41 @@
-"""From a model's card and file to a torch network."""
+"""Build the torch network that a model card describes."""
 
 import torch
 from torch import nn
 
 from napari_pupil.errors import PupilError
 from napari_pupil.segmentation.model_file import Model, ModelCard, load_weights
-from napari_pupil.training.networks.disc_net import BACKBONE, DiscNet
-from napari_pupil.training.networks.ellipse_rcnn import RESNETS, EllipseRCNN
-
-
-def backbone_name(card: ModelCard) -> str:
-    return "timm/" + RESNETS.get(card.backbone, BACKBONE)
+from napari_pupil.training.networks.disc_net import DiscNet
+from napari_pupil.training.networks.ellipse_rcnn import EllipseRCNN
+from napari_pupil.training.recipes import IMAGENET_BACKBONES
 
 
 def build_network(card: ModelCard, pretrained: bool = False) -> nn.Module:
-    """A new network. `pretrained` downloads its backbone's ImageNet weights."""
+    """Build an untrained network. If `pretrained`, download its backbone's ImageNet weights."""
+    if card.architecture not in ("disc-net", "ellipse-rcnn"):
+        raise PupilError(f"{card.architecture}: only disc-net and ellipse-rcnn can be trained")
     try:
         if card.architecture == "ellipse-rcnn":
             return EllipseRCNN(card, pretrained)
         return DiscNet(card.maps, pretrained)
     except OSError as error:
         raise PupilError(
-            f"{backbone_name(card)}: the starting weights cannot be downloaded from huggingface.co"
+            f"timm/{IMAGENET_BACKBONES[card.backbone]}: the starting weights cannot be downloaded "
+            "from huggingface.co; connect to the internet, or give --start a model"
         ) from error
 
 
-def network_from(model: Model, card: ModelCard) -> nn.Module:
-    """A network for `card` with all that it has in common with a trained model."""
+def load_network(model: Model, card: ModelCard) -> nn.Module:
+    """Build a network, and copy into it the weights that it shares with a trained model.
+
+    Parameters
+    ----------
+    model
+        The model to copy from.
+    card
+        The network to build. It may have other heads than the model, but not another
+        backbone.
+    """
     if card.backbone != model.card.backbone:
         raise PupilError(f"{model.path}: its backbone is not the {card.backbone} to be trained")
     network = build_network(card)

@@ -1,0 +1,1 @@
+"""Seeded training examples, made by posing labelled eyes and varying their appearance."""
