@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import typer
@@ -14,6 +15,8 @@ from PIL import Image
 from napari_pupil import open_analysis, open_video
 from napari_pupil.analysis.edits import annotations
 from napari_pupil.cli import app
+from napari_pupil.presets import PRESETS
+from napari_pupil.reactions import DETECTORS
 from napari_pupil.video.writer import write_video
 
 PROJECT = Path(__file__).parents[1]
@@ -34,6 +37,9 @@ def test_the_site_builds_strictly(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
     result = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
+    reference = (tmp_path / "reference" / "index.html").read_text(encoding="utf-8")
+    assert "white-to-white" in reference
+    assert "Undo a rater" in reference
 
 
 @pytest.fixture
@@ -58,12 +64,12 @@ def test_each_pages_commands_run_in_order(page, run, readers_files):
         assert status == 0, (arguments, errors)
 
 
-@pytest.mark.parametrize("name", ["python.md", "video.md"])
-def test_the_python_examples_run(name, readers_files):
-    (example,) = blocks(PROJECT / "docs" / name, "python")
-    made = {}
-    exec(example, made)
-    assert len(made["video"]) == 300
+@pytest.mark.parametrize("name", ["python.md", "video.md", "extending.md"])
+def test_the_python_examples_run_in_order(name, readers_files):
+    examples = blocks(PROJECT / "docs" / name, "python")
+    assert examples
+    with mock.patch.dict(DETECTORS), mock.patch.dict(PRESETS):
+        exec("\n".join(examples), {"__name__": "example"})
 
 
 def test_commands_that_need_a_screen_a_cluster_or_an_hour_have_valid_options():

@@ -202,13 +202,6 @@ class Results(ABC):
             raise PupilError(f"{self.name}: {self.preset.title} has no {name}")
         return tables[name]
 
-    @property
-    def infrared(self) -> bool:  # SHIM
-        return self.exam.name == "light_reflex"
-
-    def mm_per_px(self, eye_index: int) -> Any:  # SHIM
-        return self.exam.mm_per_px(eye_index)
-
 
 def dividing_column(regions: Regions) -> float:
     """Return the column between two eyes, or infinity if there is one eye."""

@@ -335,9 +335,6 @@ class StoredAnalysis(Results):
         self.edits.apply(changes)
         self._announce(not any(_affects_tracks(r) for c in changes for r in (c.before, c.after)))
 
-    def make_file(self) -> None:  # SHIM
-        pass
-
 
 def _affects_tracks(record: Record | None) -> bool:
     is_limit = isinstance(record, Interval) and record.kind in ("window", "excluded", "blink")

@@ -10,7 +10,6 @@ import pandas as pd
 
 from napari_pupil.analysis.analysis import Analysis
 from napari_pupil.analysis.edits.other_files import backup_of_lost_work
-from napari_pupil.wording import count_of as counted  # noqa: F401  SHIM
 
 
 def preset_words(analysis: Analysis) -> str:

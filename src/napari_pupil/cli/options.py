@@ -1,16 +1,15 @@
 """Options that several commands share."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
 from napari_pupil.errors import PupilError
 
 if TYPE_CHECKING:
-    from napari_pupil.reflex import Stimulus
+    pass
 
 RESULTS = Path("pupil_results")
 
@@ -58,51 +57,6 @@ Cutoff = Annotated[float | None, Option(help="extrema: the low-pass cut-off.")]
 Delta = Annotated[float | None, Option(help="extrema: least change, as a share of limbus - pupil.")]
 Signal = Annotated[str | None, Option(help="extrema: pupil (method A) or difference (B).")]
 SettingsFile = Annotated[Path | None, Option(help="Detector settings, as written by tune.")]
-
-
-def detector_changes(file: Path | None, configuration: str | None, **given: Any) -> dict[str, Any]:
-    """The checked settings that the options name. An option of one detector chooses it."""
-    from napari_pupil.formats.settings_file import read_settings
-    from napari_pupil.reactions import CONFIGURATIONS, DetectorSettings
-
-    named = {name: value for name, value in given.items() if value is not None}
-    if configuration is not None:
-        if configuration.upper() not in CONFIGURATIONS:
-            raise PupilError(f"--configuration {configuration}: give I, II or III")
-        named = CONFIGURATIONS[configuration.upper()] | named
-    owners = {
-        "steps" if name == "sensitivity" else "extrema" for name in named if name != "detector"
-    }
-    owners |= {named["detector"]} if "detector" in named else set()
-    if len(owners) > 1:
-        raise PupilError("these options belong to different detectors; see --help")
-    changes = (read_settings(file) if file else {}) | named
-    if owners:
-        changes["detector"] = owners.pop()
-    DetectorSettings().changed(**changes)
-    return changes
-
-
-def parse_boxes(option: str, texts: Sequence[str] | None) -> list[tuple[int, int, int, int]] | None:
-    boxes = []
-    for text in texts or ():
-        try:
-            x, y, width, height = (int(part) for part in text.split(","))
-        except ValueError:
-            raise PupilError(f"{option} {text}: give x,y,width,height in whole pixels") from None
-        boxes.append((x, y, width, height))
-    return boxes or None
-
-
-def parse_stimuli(table: Path | None, protocol: str | None) -> "list[Stimulus] | None":
-    from napari_pupil import reflex
-    from napari_pupil.formats.traces import read_stimuli
-
-    if table is not None and protocol is not None:
-        raise PupilError("give --stimuli or --protocol, not both")
-    if protocol is not None:
-        return reflex.Protocol.parse(protocol).stimuli()
-    return None if table is None else read_stimuli(table)
 
 
 def parse_rule(text: str) -> float | Literal["paper"]:

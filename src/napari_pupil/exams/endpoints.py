@@ -22,7 +22,3 @@ def with_reasons(row: Row, reasons: list[str]) -> Row:
     """Round a row of endpoints, and add the column that says why any of them is empty."""
     rounded = {name: round(float(v), 4) if isinstance(v, float) else v for name, v in row.items()}
     return rounded | {"reason": "; ".join(reasons)}
-
-
-def counted_reactions(analysis: Any, whose: str) -> Any:  # SHIM
-    return analysis.exam.counted_reactions(whose)

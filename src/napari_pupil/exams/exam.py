@@ -182,7 +182,7 @@ class Exam(ABC):
 
     def _annotation_row(self, interval: Interval) -> Row:
         frames = interval.start_frame, interval.end_frame
-        start_s, end_s = self.recording.times[list(frames)]
+        start_s, end_s = self.recording.times[list(frames)].round(6)
         row = vars(interval) | {"start_s": start_s, "end_s": end_s, "size": np.nan}
         row["eye"] = self.tracks[0].name if len(self.tracks) == 1 else "both"
         row["rater"] = self.shown_rater(interval.rater)

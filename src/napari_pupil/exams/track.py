@@ -60,10 +60,6 @@ class Track:
         self.excluded = excluded_frames(sources.edits, len(sources.recording.times))
         self.columns = self._measure()
 
-    @property
-    def eye(self) -> int:  # SHIM
-        return self.eye_index
-
     def _corrections(self) -> dict[int, Correction]:
         """Return the corrections by sample. One made on a repeated picture goes to that picture."""
         by_frame = self._sources.edits.corrections_of(self.eye_index)

@@ -92,11 +92,3 @@ class HumanEdits:
     def contributors(self) -> list[str]:
         """List everyone who did any work on the recording."""
         return sorted({record.rater for record in self.records()} - {AUTOMATIC})
-
-
-def __getattr__(name: str) -> Any:  # SHIM
-    if name != "Edit":
-        raise AttributeError(name)
-    from napari_pupil.analysis.history import Edit
-
-    return Edit

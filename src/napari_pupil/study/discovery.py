@@ -130,19 +130,18 @@ def with_own_sheet(folder: Path, cohort: Cohort) -> Cohort:
     by_video = {entry.paths[0]: entry for entry in entries}
     by_name = {(entry.folder, entry.paths[0].name): entry for entry in entries}
     later_parts = {path for entry in entries for path in entry.paths[1:]}
-    members, is_behind = [], False
+    members = []
     for member in cohort.members:
         video = member.path.with_name(member.names[0])
         entry = by_video.get(video) or by_name.get((member.folder, video.name))
         if member.summary and entry and entry.sheet_row:
             settings = member.summary.settings
             differs = _differs(settings, entry) or len(entry.paths) != len(member.names)
-            is_behind |= differs and entry.sheet_row.study is not None
             was_used = settings.sheet_values.get("sheet") == entry.sheet_row.sheet
             members.append(replace(member, is_outdated=differs and was_used))
         elif member.summary or member.path not in later_parts:
             members.append(replace(member, listed=entry.study) if entry else member)
-    return replace(cohort, members=members, behind_sheet=is_behind)
+    return replace(cohort, members=members)
 
 
 def _differs(settings: Settings, entry: Entry) -> bool:

@@ -106,9 +106,3 @@ def _ordered_frames(analysis: StoredAnalysis, one: int, other: int) -> tuple[int
     if first < 0 or last >= len(analysis):
         raise PupilError(f"{analysis.name}: its frames are 0 to {len(analysis) - 1}")
     return first, last
-
-
-def merge(analysis: Any, intervals: Any, *_: Any) -> int:  # SHIM
-    from napari_pupil.analysis.edits.other_files import add_intervals
-
-    return add_intervals(analysis, intervals)
