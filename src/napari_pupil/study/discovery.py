@@ -138,6 +138,8 @@ def with_own_sheet(folder: Path, cohort: Cohort) -> Cohort:
             settings = member.summary.settings
             differs = _differs(settings, entry) or len(entry.paths) != len(member.names)
             was_used = settings.sheet_values.get("sheet") == entry.sheet_row.sheet
+            if not settings.sheet_values:  # Files of format 2 do not say which sheet it was.
+                was_used = bool(settings.study and entry.study)
             members.append(replace(member, is_outdated=differs and was_used))
         elif member.summary or member.path not in later_parts:
             members.append(replace(member, listed=entry.study) if entry else member)

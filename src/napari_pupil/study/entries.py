@@ -10,7 +10,7 @@ from napari_pupil.errors import PupilError
 from napari_pupil.formats.study_sheet import StudyRow, read_study_sheet
 from napari_pupil.formats.tables import folded
 from napari_pupil.pipeline.options import SheetRow
-from napari_pupil.storage.location import short_hash
+from napari_pupil.storage.location import short_hash, stored_paths
 from napari_pupil.study.files import find_videos, result_folders
 from napari_pupil.video import TIFF_SUFFIXES
 
@@ -38,8 +38,11 @@ def find_entries(paths: Sequence[Path], sheet: Path | None = None) -> list[Entry
     subfolders = find_videos(paths)
     entries = [] if sheet is None else _from_sheet(sheet, paths, list(subfolders))
     listed = {path for entry in entries for path in entry.paths}
-    unlisted = None if sheet is None else SheetRow(_identity(sheet))
-    entries += [Entry((path,), sheet_row=unlisted) for path in subfolders if path not in listed]
+    entries += [
+        Entry((path,), sheet_row=sheet and SheetRow(_identity(sheet, path)))
+        for path in subfolders
+        if path not in listed
+    ]
     if not entries:
         raise PupilError(f"{sheet}: it has no rows" if sheet else "name a video or a folder")
     firsts = [entry.paths[0] for entry in entries]
@@ -51,8 +54,9 @@ def find_entries(paths: Sequence[Path], sheet: Path | None = None) -> list[Entry
     ]
 
 
-def _identity(sheet: Path) -> str:
-    return short_hash(os.path.abspath(sheet))
+def _identity(sheet: Path, video: Path) -> str:
+    """Identify a sheet by its path from the video, which moving the study does not change."""
+    return short_hash(stored_paths(sheet.absolute(), video)["relative_path"])
 
 
 def _from_sheet(sheet: Path, roots: Sequence[Path], videos: Sequence[Path]) -> list[Entry]:
@@ -94,6 +98,6 @@ def _from_sheet(sheet: Path, roots: Sequence[Path], videos: Sequence[Path]) -> l
                 )
             lines[path] = row.line
         cells = {name: cell for name, cell in row.choices.items() if name != "study"}
-        sheet_row = SheetRow(_identity(sheet), row.choices["study"], cells)
+        sheet_row = SheetRow(_identity(sheet, paths[0]), row.choices["study"], cells)
         entries.append(Entry(paths, paired=row.paired, sheet_row=sheet_row))
     return entries
