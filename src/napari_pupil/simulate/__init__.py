@@ -1,1 +1,1 @@
-"""Drawn eyes with known truth: the sample video, test input and training input."""
+"""Drawn eyes with known truth, for the sample videos, the tests and training."""

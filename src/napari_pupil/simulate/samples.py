@@ -1,4 +1,4 @@
-"""The samples: a drawn cataract operation, and a drawn swinging-light test."""
+"""The sample videos: a drawn cataract operation, and a drawn swinging-light test."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _ABSENCE = (33.0, 35.4)
 SWINGING = SwingingTest(afferent=(1, 0.6), blinks_s=(9.0, 21.2))
 
 
-def _operation() -> Iterator[NDArray]:
+def _surgery_frames() -> Iterator[NDArray]:
     rng = np.random.default_rng(3)
     eye = draw_eye(rng, _LOOK, (1100, 1300), 120)
     times = np.arange(FRAMES) / FPS
@@ -37,6 +37,8 @@ def _operation() -> Iterator[NDArray]:
 
 @dataclass(frozen=True)
 class Sample:
+    """A sample video: a function that draws its frames, and in `truth` what they show."""
+
     frames: Callable[[], Iterator[NDArray]]
     count: int
     fps: int
@@ -45,7 +47,7 @@ class Sample:
 
 _CHANGES = ", ".join(f"{r.start_s:g}-{r.end_s:g} s ({r.change:+g})" for r in REACTIONS)
 SAMPLES = {
-    "surgery": Sample(_operation, FRAMES, FPS, f"these changes in pupil / limbus: {_CHANGES}"),
+    "surgery": Sample(_surgery_frames, FRAMES, FPS, f"these changes in pupil / limbus: {_CHANGES}"),
     "infrared": Sample(
         lambda: film_eyes(SWINGING),
         len(SWINGING.times),
@@ -58,7 +60,22 @@ SAMPLES = {
 def draw_sample(
     folder: Path, preset: str = "surgery", progress: Callable[[int, int], None] = lambda *_: None
 ) -> Path:
-    """The sample video in `folder`. One that is there already is kept, with any work on it."""
+    """Write a sample video, unless it exists already: a user may have worked on it.
+
+    Parameters
+    ----------
+    folder
+        Where to write it.
+    preset
+        A key of `SAMPLES`.
+    progress
+        Called with the number of frames drawn, and the total.
+
+    Returns
+    -------
+    Path
+        The video.
+    """
     path, sample = folder / f"sample_{preset}.mp4", SAMPLES[preset]
 
     def frames() -> Iterator[NDArray]:

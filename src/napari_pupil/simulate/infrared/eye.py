@@ -1,6 +1,7 @@
-"""Draw an eye as an infrared camera sees it: in grey, between lids, with glints.
+"""Draw an eyeball as an infrared camera sees it.
 
-Lengths are in limbus radii. `u` runs along the eye's opening and `v` down from it.
+Lengths are in limbus radii. The coordinate `u` runs along the opening between the lids, and `v`
+across it, downwards.
 """
 
 import math
@@ -15,12 +16,12 @@ from scipy import ndimage
 from napari_pupil.geometry import Ellipse
 from napari_pupil.simulate.texture import Shape, soft_step
 
-_GRAIN = 256
+_NOISE_SIDE = 256
 
 
 @dataclass(frozen=True)
 class InfraredLook:
-    """One person's eye under one camera. Tones run from 0 to 1."""
+    """The appearance of one person's eye under one camera. Tones run from 0 to 1."""
 
     seed: int = 0
     skin: float = 0.62
@@ -35,16 +36,17 @@ class InfraredLook:
     lower: float = 0.95
     lashes: float = 0.7
     glints: tuple[tuple[float, float, float], ...] = ((-0.12, 0.14, 0.045),)
-    """Each one's offset from the cornea's middle, and its radius."""
+    """Each glint's offset from the cornea's middle, and its radius."""
     pupil_offset: tuple[float, float] = (0.02, -0.01)
     pupil_flatness: float = 0.01
 
-    def chance(self, purpose: int) -> np.random.Generator:
-        """Numbers for details, which are the same in every frame of this eye."""
+    def detail_rng(self, purpose: int) -> np.random.Generator:
+        """Return a generator that gives one part of this eye the same details in every frame."""
         return np.random.default_rng([self.seed, purpose])
 
 
 def random_infrared_look(rng: np.random.Generator) -> InfraredLook:
+    """Choose the appearance of a random eye. A few have a bright pupil."""
     iris = rng.uniform(0.12, 0.7)
     bright_pupil = rng.random() < 0.07
     if bright_pupil:
@@ -74,7 +76,7 @@ def random_infrared_look(rng: np.random.Generator) -> InfraredLook:
 
 @dataclass(frozen=True)
 class Placing:
-    """Where the middle of an eye's opening lies in a picture, and the limbus's radius in pixels."""
+    """An eye's position in a picture: the middle of its opening, limbus radius and roll."""
 
     shape: Shape
     centre: tuple[float, float]
@@ -83,10 +85,12 @@ class Placing:
 
     @cached_property
     def to_pixels(self) -> NDArray:
+        """The matrix from (u, v) to offsets in pixels."""
         cos, sin = math.cos(self.roll), math.sin(self.roll)
         return np.array([[cos, sin], [-sin, cos]]) * self.radius
 
     def pixels(self, points: NDArray) -> NDArray:
+        """Convert points from (u, v) to (x, y)."""
         return points @ self.to_pixels + self.centre
 
     @cached_property
@@ -98,11 +102,13 @@ class Placing:
         return x * float(cos) + y * float(sin), y * float(cos) - x * float(sin)
 
     def grain(self, rng: np.random.Generator, size: float, stretch: float = 1) -> NDArray:
-        """Noise that is fixed to the eye, in blotches of about `size`."""
+        """Return noise that moves with the eye, in blotches of about `size`."""
         matrix = np.linalg.inv(self.to_pixels).T * [[4 / size / stretch], [4 / size]]
         if np.abs(matrix).max() > 4:  # Finer than the pixels.
             return np.zeros(self.shape, np.float32)
-        start = (rng.uniform(0, _GRAIN, 2) - matrix @ self.centre) % _GRAIN + 2 * _GRAIN
+        start = (
+            rng.uniform(0, _NOISE_SIDE, 2) - matrix @ self.centre
+        ) % _NOISE_SIDE + 2 * _NOISE_SIDE
         affine = np.column_stack([matrix, start]).ravel().tolist()
         return np.asarray(
             _tiled_noise().transform(
@@ -112,30 +118,44 @@ class Placing:
 
 
 @cache
-def _noise() -> NDArray:
-    white = np.random.default_rng(0).standard_normal((_GRAIN, _GRAIN), np.float32)
+def _noise_texture() -> NDArray:
+    white = np.random.default_rng(0).standard_normal((_NOISE_SIDE, _NOISE_SIDE), np.float32)
     noise = sum(ndimage.gaussian_filter(white, s, mode="wrap") * s**1.2 for s in (1, 2.5, 7))
     return noise / np.std(noise)
 
 
 @cache
 def _tiled_noise() -> Image.Image:
-    return Image.fromarray(np.tile(_noise(), (5, 5)))
+    return Image.fromarray(np.tile(_noise_texture(), (5, 5)))
 
 
 def iris_middle(gaze: NDArray) -> NDArray:
-    """Where the iris lies when the eye has turned by `gaze` radians along `u` and `v`."""
+    """Return the iris's (u, v) when the eye has turned by `gaze` radians along each axis."""
     return 1.5 * np.sin(gaze)
 
 
 def draw_eyeball(
     look: InfraredLook, placing: Placing, ratio: float, gaze: NDArray, camera: NDArray
 ) -> tuple[NDArray, Ellipse, Ellipse]:
-    """The eye without lids, and its pupil and limbus in pixels.
+    """Draw an eye without its lids.
 
-    `camera` is the angle that the camera looks from: it flattens the iris without moving it.
+    Parameters
+    ----------
+    look, placing
+        The eye's appearance and position.
+    ratio
+        The pupil / limbus.
+    gaze
+        The eye's rotation along `u` and `v`, in radians.
+    camera
+        The camera's angle, likewise. It foreshortens the iris without moving it.
+
+    Returns
+    -------
+    tuple
+        The float grey picture, and the ellipses of the pupil and the limbus in pixels.
     """
-    rng, (u, v), pixel = look.chance(1), placing.grid, 1 / placing.radius
+    rng, (u, v), pixel = look.detail_rng(1), placing.grid, 1 / placing.radius
     turn = gaze + camera
     angle = min(math.hypot(*turn), 1.1)
     along = turn / max(math.hypot(*turn), 1e-9)
@@ -146,14 +166,14 @@ def draw_eyeball(
     middle = iris_middle(gaze)
     pupil_middle = middle + (look.pupil_offset + turn * 0.1) * (1 - ratio)
 
-    def unit(origin: NDArray, shape: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    def to_unit_disc(origin: NDArray, shape: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         (a, b), (c, d) = np.linalg.inv(shape).tolist()
         du, dv = u - float(origin[0]), v - float(origin[1])
         x, y = du * a + dv * c, du * b + dv * d
         return x, y, np.sqrt(x * x + y * y)
 
-    x, y, in_pupil = unit(pupil_middle, pupil_flat)
-    _, _, in_limbus = unit(middle, flat)
+    x, y, in_pupil = to_unit_disc(pupil_middle, pupil_flat)
+    _, _, in_limbus = to_unit_disc(middle, flat)
     picture = look.sclera * (1 - rng.uniform(0, 0.09) * u * u).clip(0.3, 1)
     picture *= 1 + rng.uniform(0, 0.06) * placing.grain(rng, 0.25, 3)
 
@@ -161,10 +181,10 @@ def draw_eyeball(
     from_pupil = (in_pupil[near] - 1) * ratio
     across = (from_pupil / np.maximum(from_pupil + 1 - in_limbus[near], 0.02)).clip(0, 1.2)
     fibres = ndimage.map_coordinates(
-        _noise(),
+        _noise_texture(),
         [
             across * rng.uniform(4, 40) + rng.uniform(0, 200),
-            (np.arctan2(y[near], x[near]) / np.pi + 1) * (_GRAIN - 1) / 2,
+            (np.arctan2(y[near], x[near]) / np.pi + 1) * (_NOISE_SIDE - 1) / 2,
         ],
         order=1,
     )
@@ -189,7 +209,7 @@ def draw_eyeball(
 
 
 def add_spot(picture: NDArray, centre: NDArray, radius: float) -> None:
-    """A lamp's reflection, far brighter than the camera can record."""
+    """Add a lamp's reflection, which is far brighter than the camera can record."""
     strength, radius = min(radius / 0.6, 1) ** 2, max(radius, 0.6)
     left, top = np.maximum(centre - 4 * radius, 0).astype(int)
     right, bottom = np.maximum(centre + 4 * radius + 2, 0).astype(int)

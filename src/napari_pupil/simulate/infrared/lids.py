@@ -1,4 +1,4 @@
-"""Lids, lashes, brow and glasses over an infrared eye."""
+"""Draw lids, lashes, a brow and glasses over an infrared eyeball."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +8,9 @@ from napari_pupil.simulate.infrared.eye import InfraredLook, Placing, add_spot
 from napari_pupil.simulate.texture import soft_step
 
 
-def _edges(look: InfraredLook, u: NDArray, openness: float) -> tuple[NDArray, NDArray]:
-    """The upper and the lower lid's `v` at each `u`."""
-    rng = look.chance(2)
+def _lid_edges(look: InfraredLook, u: NDArray, openness: float) -> tuple[NDArray, NDArray]:
+    """Return the upper and the lower lid's `v` at each `u`."""
+    rng = look.detail_rng(2)
     share = u / look.half_width
     arch = 1 - share * share
     corners = rng.uniform(-0.1, 0.35)
@@ -21,9 +21,24 @@ def _edges(look: InfraredLook, u: NDArray, openness: float) -> tuple[NDArray, ND
 
 
 def add_lids(picture: NDArray, look: InfraredLook, placing: Placing, openness: float) -> NDArray:
-    """Paint the face round an eyeball, and return each pixel's depth in the opening, in pixels."""
-    rng, (u, v), pixel = look.chance(3), placing.grid, 1 / placing.radius
-    upper, lower = _edges(look, u, openness)
+    """Draw the lids and the face round an eyeball, in place.
+
+    Parameters
+    ----------
+    picture
+        From `draw_eyeball`.
+    look, placing
+        The eye's appearance and position.
+    openness
+        From 0 for shut to 1 for open.
+
+    Returns
+    -------
+    ndarray
+        Each pixel's depth in the opening between the lids, in pixels.
+    """
+    rng, (u, v), pixel = look.detail_rng(3), placing.grid, 1 / placing.radius
+    upper, lower = _lid_edges(look, u, openness)
     below, above = v - upper, lower - v
     depth = np.minimum(np.minimum(below, above), look.half_width - np.abs(u))
     picture *= 1 - rng.uniform(0, 0.5) * soft_step(-below, rng.uniform(0.15, 0.7))
@@ -31,7 +46,7 @@ def add_lids(picture: NDArray, look: InfraredLook, placing: Placing, openness: f
     along = soft_step(look.half_width - np.abs(u), 0.5)
     skin = 1 + rng.uniform(0.03, 0.2) * placing.grain(rng, rng.uniform(1.5, 5))
     skin += rng.uniform(0, 0.07) * placing.grain(rng, rng.uniform(0.06, 0.25), rng.uniform(1, 4))
-    open_upper, _ = _edges(look, u, 1)
+    open_upper, _ = _lid_edges(look, u, 1)
     for line, darkness, width in (
         (v - open_upper + rng.uniform(0.25, 0.9), rng.uniform(0, 0.5), rng.uniform(0.04, 0.25)),
         (above + rng.uniform(0.3, 1), rng.uniform(0, 0.2), rng.uniform(0.05, 0.3)),
@@ -48,13 +63,13 @@ def add_lids(picture: NDArray, look: InfraredLook, placing: Placing, openness: f
 
     _add_lashes(picture, look, placing, openness)
     for at in rng.uniform(-0.8, 0.8, (rng.choice([0, 0, 2, 6]), 1)) * look.half_width:
-        wet = np.concatenate([at, _edges(look, at, openness)[int(rng.random() < 0.8)]])
+        wet = np.concatenate([at, _lid_edges(look, at, openness)[int(rng.random() < 0.8)]])
         add_spot(picture, placing.pixels(wet), rng.uniform(0.01, 0.04) / pixel)
     return depth * placing.radius
 
 
 def _add_lashes(picture: NDArray, look: InfraredLook, placing: Placing, openness: float) -> None:
-    rng = look.chance(4)
+    rng = look.detail_rng(4)
     canvas = Image.new("L", (placing.shape[1] * 2, placing.shape[0] * 2))
     pen, steps = ImageDraw.Draw(canvas), np.linspace(0, 1, 5)
     width = rng.uniform(0.012, 0.04) * placing.radius * 2
@@ -64,7 +79,7 @@ def _add_lashes(picture: NDArray, look: InfraredLook, placing: Placing, openness
         lengths = rng.uniform(0.3, 1, (len(roots), 1)) * length * rng.uniform(0.5, 1.2)
         sweep = roots[:, None] * 0.3 + rng.normal(rng.normal(0, 0.3), 0.3, (len(roots), 1))
         rise = lift + rng.normal(0, 0.2, (len(roots), 1))
-        v = _edges(look, roots, openness)[lid][:, None] + (0.12 if lid else -0.03)
+        v = _lid_edges(look, roots, openness)[lid][:, None] + (0.12 if lid else -0.03)
         u = roots[:, None] + lengths * sweep * steps**1.5
         v = v + lengths * (rise * steps + (0 if lid else 0.7) * steps * (1 - steps))
         for lash in (placing.pixels(np.stack([u, v], axis=-1)) * 2 + 1).reshape(-1, 10).tolist():
@@ -73,7 +88,7 @@ def _add_lashes(picture: NDArray, look: InfraredLook, placing: Placing, openness
 
 
 def add_glasses(rng: np.random.Generator, picture: NDArray, placing: Placing) -> None:
-    """A rim, and the lamp's reflections in the lens."""
+    """Draw the rim of a pair of glasses, and the lamp's reflections in the lens."""
     u, v = placing.grid
     du, dv = (u - rng.normal(0, 0.6)) / 4.2, (v - rng.normal(0.3, 0.6)) / rng.uniform(2, 3.2)
     rim = np.abs(np.sqrt(np.sqrt(du**4 + dv**4)) - 1)

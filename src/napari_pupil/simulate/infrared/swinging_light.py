@@ -20,7 +20,10 @@ _BLINK_S = 0.28
 
 @dataclass(frozen=True)
 class SwingingTest:
-    """Pairs are (right eye, left eye). The right eye is on the picture's left, and is lit first."""
+    """The protocol and the patient of a swinging-light test.
+
+    Pairs are (right eye, left eye). The right eye is on the picture's left, and is lit first.
+    """
 
     afferent: tuple[float, float] = (1, 1)
     """How strongly light in each eye drives both pupils."""
@@ -38,20 +41,22 @@ class SwingingTest:
 
     @property
     def onsets(self) -> NDArray:
+        """The time at which each light comes on."""
         return self.first_s + np.arange(self.lights) * (self.on_s + self.off_s)
 
     @property
     def times(self) -> NDArray:
+        """Each frame's time."""
         return np.arange(round((self.onsets[-1] + self.on_s + self.off_s) * self.fps)) / self.fps
 
     def lit(self, times: NDArray) -> NDArray:
-        """Whether each eye is lit at each time."""
+        """Return whether each eye is lit at each of `times`."""
         since = times[None] - self.onsets[:, None] + 1e-9
         on = (since >= 0) & (since < self.on_s)
         return np.stack([on[0::2].any(axis=0), on[1::2].any(axis=0)])
 
     def ratios(self) -> NDArray:
-        """Each eye's pupil / limbus in each frame, with a little unrest that both share."""
+        """Simulate each eye's pupil / limbus in each frame, with some hippus that both share."""
         step = 0.005
         fine = np.arange(0, self.times[-1] + step, step)
         drive = np.array(self.afferent) @ self.lit(fine - LATENCY_S)
@@ -59,11 +64,11 @@ class SwingingTest:
         narrowing = np.empty((len(fine), 2))
         for at, light in enumerate(drive):
             signal += (light - signal) * step / _NERVE_S
-            pace = np.where(signal > state, _NARROW_S, _WIDEN_S) / np.sqrt(gain.clip(0.05))
-            narrowing[at] = state = state + (signal - state) * step / pace
+            time_constant = np.where(signal > state, _NARROW_S, _WIDEN_S) / np.sqrt(gain.clip(0.05))
+            narrowing[at] = state = state + (signal - state) * step / time_constant
         noise = np.random.default_rng(self.seed).standard_normal(len(fine))
-        unrest = ndimage.gaussian_filter1d(noise, 0.5 / step)
-        sizes = 1 - _FULL_RESPONSE * gain * narrowing + 0.006 * (unrest / unrest.std())[:, None]
+        hippus = ndimage.gaussian_filter1d(noise, 0.5 / step)
+        sizes = 1 - _FULL_RESPONSE * gain * narrowing + 0.006 * (hippus / hippus.std())[:, None]
         return np.stack([np.interp(self.times, fine, size) for size in _RESTING_RATIO * sizes.T])
 
 
@@ -73,7 +78,19 @@ def film_eyes(
     radius: float = 42,
     look: InfraredLook | None = None,
 ) -> Iterator[NDArray[np.uint8]]:
-    """RGB frames, in each half of which an eye has a limbus of `radius` pixels."""
+    """Yield the RGB frames of a swinging-light test, with one eye in each half.
+
+    Parameters
+    ----------
+    test
+        The protocol and the patient.
+    shape
+        The frames' height and width.
+    radius
+        The limbus's radius in pixels.
+    look
+        The appearance of both eyes.
+    """
     rng, times = np.random.default_rng(test.seed), test.times
     half = (shape[0], shape[1] // 2)
     head, gaze = ndimage.gaussian_filter1d(

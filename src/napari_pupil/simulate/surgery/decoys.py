@@ -1,4 +1,4 @@
-"""Circles that are not the pupil's edge. A steady lock on one reads as a constriction."""
+"""Circles in the pupil that a model could mistake for its edge, and so for a constriction."""
 
 from typing import Literal, get_args
 
@@ -19,7 +19,21 @@ def add_decoy(
     centre: NDArray,
     limbus_radius: float,
 ) -> None:
-    """Draw it on the lens, which the iris hides wherever `pupil_depth` is negative."""
+    """Draw a decoy on the lens, in place.
+
+    Parameters
+    ----------
+    rng
+        The source of randomness.
+    picture
+        A float RGB picture of an eye.
+    decoy
+        What to draw.
+    pupil_depth
+        Each pixel's depth in the pupil. The iris hides the decoy where it is negative.
+    centre, limbus_radius
+        The eye's position and size, in pixels.
+    """
     shape = pupil_depth.shape
     visible = soft_step(pupil_depth, max(limbus_radius * 0.015, 0.7))
     middle = (centre + rng.normal(0, 0.04 * limbus_radius, 2)).astype(np.float32)
@@ -48,7 +62,7 @@ def add_decoy(
             milk = rng.uniform(0.55, 0.9) * (1 + 0.07 * clouds(rng, shape, limbus_radius / 3))
             blend(picture, milk[..., None] * (1, 0.98, 0.9), visible * rng.uniform(0.6, 0.95))
         if decoy == "blue dye":
-            # The dye stains the capsule, so the opening torn in it is the one place without.
+            # The dye stains the capsule, so the opening torn in it stays clear.
             stained = visible * (1 - inside * (rng.random() < 0.75))
             blend(picture, (0.15, 0.27, 0.6), stained * rng.uniform(0.3, 0.75))
         else:

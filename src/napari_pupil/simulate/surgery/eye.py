@@ -1,4 +1,4 @@
-"""Draw an eye as an operating microscope sees it, before light and instruments."""
+"""Draw an eye as an operating microscope sees it, without lighting or instruments."""
 
 from dataclasses import dataclass
 
@@ -12,11 +12,11 @@ from napari_pupil.simulate.texture import (
     Shape,
     blend,
     clouds,
+    crooked_path,
     noise,
     soft_step,
     strokes,
     to_bytes,
-    wander,
 )
 
 Colour = tuple[float, float, float]
@@ -65,7 +65,7 @@ _SURROUNDS: list[Colour] = [
 
 @dataclass(frozen=True)
 class Look:
-    """What differs from one eye to the next. Strengths run from 0 to 1."""
+    """A surgical eye's colours, its pupil / limbus, and the strengths (0 to 1) of its features."""
 
     pupil: Colour = PUPILS[0]
     iris: Colour = (0.36, 0.40, 0.33)
@@ -76,11 +76,11 @@ class Look:
     redness: float = 0.5
     lens_texture: float = 0.35
     rings: int = 1
-    """Circles inside the pupil that are not its edge: the capsulorhexis, an implant's rim."""
+    """The number of circles inside the pupil, such as a capsulorhexis or an implant's rim."""
 
 
 def pick_colour(rng: np.random.Generator, palette: list[Colour]) -> Colour:
-    """A colour between two of the palette's, a little off."""
+    """Mix two of a palette's colours at random, and vary the result slightly."""
     first, second = rng.choice(palette, 2)
     mixed = first + (second - first) * rng.uniform(0, 0.4)
     red, green, blue = (mixed * rng.uniform(0.75, 1.15) * rng.normal(1, 0.05, 3)).tolist()
@@ -88,6 +88,7 @@ def pick_colour(rng: np.random.Generator, palette: list[Colour]) -> Colour:
 
 
 def random_look(rng: np.random.Generator) -> Look:
+    """Choose the appearance of a random eye."""
     return Look(
         pupil=pick_colour(rng, PUPILS),
         iris=pick_colour(rng, IRISES),
@@ -102,13 +103,30 @@ def random_look(rng: np.random.Generator) -> Look:
 
 
 def draw_eye(rng: np.random.Generator, look: Look, shape: Shape, radius: float) -> EyePicture:
-    """An eye in the middle of the picture, whose limbus is `2 * radius` pixels wide."""
+    """Draw an eye in the middle of a picture.
+
+    Parameters
+    ----------
+    rng
+        Decides the details, such as vessels and the fibres of the iris.
+    look
+        The eye's appearance.
+    shape
+        The picture's height and width.
+    radius
+        Half the width of the limbus, in pixels.
+
+    Returns
+    -------
+    EyePicture
+        The picture, with its true edges.
+    """
     centre = (np.array(shape[::-1]) - 1) / 2
     x, y = rng.normal(0, 0.015 * radius, 2)
     limbus = Ellipse(x, y, 2 * radius, 2 * radius * rng.uniform(0.93, 0.99), 0)
     limbus_radii = limbus.reach(np.zeros(2), DIRECTIONS)
     pupil = Ellipse(0, 0, 2 * radius * look.ratio, limbus.minor * look.ratio, rng.normal(0, 15))
-    pupil_radii = pupil.reach(np.zeros(2), DIRECTIONS) * (1 + 0.004 * _ripple(rng, 3))
+    pupil_radii = pupil.reach(np.zeros(2), DIRECTIONS) * (1 + 0.004 * _edge_noise(rng, 3))
 
     dy, dx = np.indices(shape, np.float32) - centre[::-1, None, None].astype(np.float32)
     distance, ray = polar(dx, dy)
@@ -124,7 +142,7 @@ def draw_eye(rng: np.random.Generator, look: Look, shape: Shape, radius: float) 
     return EyePicture(to_bytes(picture), centre, pupil_radii, limbus_radii)
 
 
-def _ripple(rng: np.random.Generator, grain: float) -> NDArray:
+def _edge_noise(rng: np.random.Generator, grain: float) -> NDArray:
     ripple = ndimage.gaussian_filter1d(rng.standard_normal(RAYS), grain, mode="wrap")
     return (ripple - ripple.mean()) / ripple.std()
 
@@ -139,7 +157,7 @@ def _draw_sclera(
     for _ in range(int(25 + 150 * look.redness)):
         angle, size = rng.uniform(0, 2 * np.pi), rng.uniform() ** 3
         start = centre + np.array([np.cos(angle), np.sin(angle)]) * radius * rng.uniform(1, 2.2)
-        path = wander(rng, start, angle + rng.normal(0, 0.6), radius * (0.3 + size))
+        path = crooked_path(rng, start, angle + rng.normal(0, 0.6), radius * (0.3 + size))
         vessels.append((path, radius * (0.004 + 0.014 * size), rng.uniform(0.2, 0.75)))
     blend(picture, (0.68, 0.14, 0.11), strokes(shape, vessels, radius * 0.005))
     bleeding = soft_step(clouds(rng, shape, radius * 0.5) - 3.1 + 1.6 * look.redness**2, 0.4)
@@ -176,10 +194,10 @@ def _draw_lens(
     for _ in range(look.rings):
         x, y = rng.normal(0, 0.07 * radius, 2).tolist()
         distance, ray = polar(dx - x, dy - y)
-        radii = radius * rng.uniform(0.55, 0.92) * (1 + 0.012 * _ripple(rng, 5))
+        radii = radius * rng.uniform(0.55, 0.92) * (1 + 0.012 * _edge_noise(rng, 5))
         depth = radius_along(radii, ray) - distance
         edge = np.exp(-((depth / max(radius * rng.uniform(0.01, 0.03), 0.7)) ** 2))
-        edge *= radius_along(np.clip(0.7 + 0.4 * _ripple(rng, 8), 0, 1), ray)
+        edge *= radius_along(np.clip(0.7 + 0.4 * _edge_noise(rng, 8), 0, 1), ray)
         contrast = rng.uniform(-1, 1, 2).tolist()
         lens *= (1 + 0.6 * contrast[0] * edge + 0.25 * contrast[1] * soft_step(depth, 1))[..., None]
     return lens
@@ -188,15 +206,14 @@ def _draw_lens(
 def _draw_lids(
     rng: np.random.Generator, look: Look, picture: NDArray, x: NDArray, y: NDArray, radius: float
 ) -> None:
-    """Lids held open by a wire speculum. `x` and `y` are in limbus radii."""
+    """Draw lids held open by a wire speculum. `x` and `y` are in limbus radii."""
     shape = x.shape
     half_height, half_width = rng.uniform(1.3, 1.8), rng.uniform(2.3, 3.2)
     opening = half_height * (1 - (x / half_width) ** 2) - np.abs(y)
     opening += 0.03 * noise(rng, shape, radius * 0.6)
     picture *= (0.6 + 0.4 * soft_step(opening, 0.4))[..., None]
-    folds = 0.09 * noise(rng, shape, (radius * 0.08, radius)) + 0.05 * clouds(
-        rng, shape, radius / 3
-    )
+    folds = 0.09 * noise(rng, shape, (radius * 0.08, radius))
+    folds += 0.05 * clouds(rng, shape, radius / 3)
     lids = np.array(look.surround, np.float32) * (1 + folds)[..., None]
     blend(lids, (0.72, 0.33, 0.28), soft_step(opening + 0.12, 0.1) * 0.8)
     blend(picture, lids, soft_step(-opening, 0.04))

@@ -1,4 +1,4 @@
-"""Film a picture of an eye, real or drawn, as a script says."""
+"""Render a staged video from one picture of an eye, real or drawn."""
 
 from collections.abc import Iterator
 
@@ -13,9 +13,22 @@ from napari_pupil.simulate.surgery.picture import EyePicture, warp_iris
 from napari_pupil.simulate.surgery.script import Script
 from napari_pupil.simulate.texture import Shape, to_bytes
 
+# Each glint's offset and radius, in limbus radii.
+_GLINTS = (((0, -0.08), 0.035), ((-0.07, 0.03), 0.018), ((0.06, 0.04), 0.018))
+
 
 def with_pupil(eye: EyePicture, ratio: float, decoy: Decoy | None = None) -> NDArray[np.uint8]:
-    """The picture with its iris stretched to another pupil / limbus."""
+    """Return the picture of an eye with another pupil size.
+
+    Parameters
+    ----------
+    eye
+        The picture and its edges.
+    ratio
+        The pupil / limbus to stretch the iris to.
+    decoy
+        A misleading circle to draw on the lens.
+    """
     reach = eye.limbus_radii.max() + 1
     left, top = np.maximum(eye.centre - reach, 0).astype(int)
     image = eye.image.copy()
@@ -39,7 +52,21 @@ def with_pupil(eye: EyePicture, ratio: float, decoy: Decoy | None = None) -> NDA
 def film(
     eye: EyePicture, script: Script, shape: Shape, radius: float, glints: bool = False
 ) -> Iterator[NDArray[np.uint8]]:
-    """RGB frames in which the limbus has about `radius` pixels, and the eye is near the middle."""
+    """Yield the RGB frames of a staged video.
+
+    Parameters
+    ----------
+    eye
+        The picture that every frame is made from.
+    script
+        The pupil size, movement, light and instrument in each frame.
+    shape
+        The frames' height and width. The eye is near the middle.
+    radius
+        The limbus's radius in pixels, before the script's zoom.
+    glints
+        Whether to add the lamp's reflections.
+    """
     middle = (np.array(shape[::-1]) - 1) / 2
     lamp = 0.35 + 0.65 * spotlight(np.empty((64, 64)), np.array([32, 32]), 20, 12)
     lamp_image, shown, still = Image.fromarray(lamp), None, Image.fromarray(eye.image)
@@ -47,8 +74,10 @@ def film(
         if ratio != shown:
             shown, still = ratio, Image.fromarray(with_pupil(eye, ratio))
         size, centre = radius * script.zoom[frame], middle + radius * script.shift[frame]
-        to_source = _untilt(script.tilt_deg[frame], script.tilt_axis_deg[frame])
-        view = _view(still, shape, to_source * eye.limbus_radii.mean() / size, centre, eye.centre)
+        to_source = _inverse_tilt(script.tilt_deg[frame], script.tilt_axis_deg[frame])
+        view = _transform(
+            still, shape, to_source * eye.limbus_radii.mean() / size, centre, eye.centre
+        )
         if script.defocus[frame] > 0.001:
             view = view.filter(ImageFilter.GaussianBlur(float(script.defocus[frame] * radius)))
         picture = np.asarray(view).astype(np.float32) * np.float32(1 / 255)
@@ -59,39 +88,36 @@ def film(
                 picture, centre + np.array([x, y]) * size, angle, width * size, blur=blur
             )
         if glints:
-            for offset, share in (
-                ((0, -0.08), 0.035),
-                ((-0.07, 0.03), 0.018),
-                ((0.06, 0.04), 0.018),
-            ):
-                add_glint(
-                    picture, (centre * 3 + middle) / 4 + np.multiply(offset, size), share * size
-                )
+            reflection = (centre * 3 + middle) / 4
+            for offset, glint_radius in _GLINTS:
+                add_glint(picture, reflection + np.multiply(offset, size), glint_radius * size)
         aim = (middle + radius * script.lamp_shift[frame] + 0.5) / 8 - 0.5
         coarse = -(-shape[0] // 8), -(-shape[1] // 8)
-        light = _view(lamp_image, coarse, np.eye(2) * 70 / radius, aim, np.array([32, 32]), 0.35)
+        light = _transform(
+            lamp_image, coarse, np.eye(2) * 70 / radius, aim, np.array([32, 32]), 0.35
+        )
         gain = np.asarray(light.resize(shape[::-1], Image.Resampling.BILINEAR))
         for channel in range(3):
             picture[..., channel] *= gain * np.float32(script.light[frame, channel])
         yield to_bytes(picture)
 
 
-def _untilt(tilt_deg: float, axis_deg: float) -> NDArray:
-    """Undo the foreshortening of a flat eye that is turned about an axis in the picture."""
+def _inverse_tilt(tilt_deg: float, axis_deg: float) -> NDArray:
+    """Return the matrix that undoes the foreshortening of an eye tilted about an axis."""
     across = np.array([-np.sin(np.radians(axis_deg)), np.cos(np.radians(axis_deg))])
     return np.eye(2) + np.outer(across, across) * (1 / np.cos(np.radians(tilt_deg)) - 1)
 
 
-def _view(
+def _transform(
     image: Image.Image,
     shape: Shape,
     matrix: NDArray,
-    here: NDArray,
-    there: NDArray,
-    beyond: float = 0,
+    target: NDArray,
+    origin: NDArray,
+    fill: float = 0,
 ) -> Image.Image:
-    """The image seen through `matrix`, with its point `there` at the view's point `here`."""
-    affine = np.column_stack([matrix, there + 0.5 - matrix @ (here + 0.5)]).ravel().tolist()
+    """Resample an image through `matrix`, so that its `origin` lands on `target`."""
+    affine = np.column_stack([matrix, origin + 0.5 - matrix @ (target + 0.5)]).ravel().tolist()
     return image.transform(
-        shape[::-1], Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR, fillcolor=beyond
+        shape[::-1], Image.Transform.AFFINE, affine, Image.Resampling.BILINEAR, fillcolor=fill
     )

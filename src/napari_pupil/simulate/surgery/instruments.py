@@ -1,4 +1,4 @@
-"""What lies between an eye and the camera: instruments, glints and the microscope's light."""
+"""Draw instruments, glints and the microscope's light on float RGB pictures, in place."""
 
 import math
 
@@ -11,7 +11,7 @@ from napari_pupil.simulate.texture import blend, soft_step
 STEEL: Colour = (0.50, 0.49, 0.46)
 
 
-def _offsets(picture: NDArray, origin: NDArray) -> tuple[NDArray, NDArray]:
+def _pixel_offsets(picture: NDArray, origin: NDArray) -> tuple[NDArray, NDArray]:
     height, width = picture.shape[:2]
     dx = np.arange(width, dtype=np.float32) - float(origin[0])
     dy = np.arange(height, dtype=np.float32) - float(origin[1])
@@ -27,8 +27,20 @@ def add_instrument(
     blur: float = 1.0,
     opacity: float = 1.0,
 ) -> None:
-    """A shiny rod that widens from `tip` toward the picture's edge, in direction `angle`."""
-    dx, dy = _offsets(picture, tip)
+    """Draw a shiny rod that widens from its tip toward the edge of the picture.
+
+    Parameters
+    ----------
+    picture
+        The picture to draw on.
+    tip, angle
+        The (x, y) of the tip, and the direction of the shaft in radians.
+    width, blur
+        The tip's width and the softness of the edges, in pixels.
+    colour, opacity
+        The rod's material.
+    """
+    dx, dy = _pixel_offsets(picture, tip)
     along = dx * math.cos(angle) + dy * math.sin(angle)
     across = dy * math.cos(angle) - dx * math.sin(angle)
     half = np.float32(width / 2) * (1 + np.clip(along / np.float32(25 * width), 0, 1))
@@ -42,16 +54,16 @@ def add_instrument(
 
 
 def add_glint(picture: NDArray, centre: NDArray, radius: float) -> None:
-    """The lamp's reflection on the cornea, with its halo."""
+    """Draw the lamp's reflection on the cornea, with its halo."""
     left, top = np.maximum(centre - 5 * radius, 0).astype(int)
     right, bottom = np.maximum(centre + 5 * radius + 1, 0).astype(int)
     patch = picture[top:bottom, left:right]
-    dx, dy = _offsets(patch, centre - (left, top))
+    dx, dy = _pixel_offsets(patch, centre - (left, top))
     spread = (dx**2 + dy**2) / np.float32(radius**2)
     blend(patch, (1, 1, 0.95), np.clip(2 * np.exp(-spread) + 0.25 * np.exp(-spread / 6), 0, 1))
 
 
 def spotlight(picture: NDArray, centre: NDArray, radius: float, softness: float) -> NDArray:
-    """The share of the lamp's light, from 0 to 1, that reaches each pixel."""
-    dx, dy = _offsets(picture, centre)
+    """Return the share of the lamp's light, from 0 to 1, that reaches each pixel."""
+    dx, dy = _pixel_offsets(picture, centre)
     return soft_step(np.float32(radius) - np.sqrt(dx**2 + dy**2), softness)

@@ -1,4 +1,4 @@
-"""A picture of an eye whose edges are known, and giving it another pupil size."""
+"""A picture of an eye with known edges, and the warp that changes its pupil size."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.geometry import fit_ellipse, ray_directions, trace_mask
+from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL, fit_ellipse, ray_directions, trace_mask
 
 RAYS = 96
 DIRECTIONS = ray_directions(RAYS)
@@ -14,7 +14,7 @@ DIRECTIONS = ray_directions(RAYS)
 
 @dataclass(frozen=True)
 class EyePicture:
-    """An RGB image, with the distance from the pupil's centre to each edge along `DIRECTIONS`."""
+    """An RGB image, with the distances along `DIRECTIONS` from the pupil's centre to each edge."""
 
     image: NDArray[np.uint8]
     centre: NDArray
@@ -23,16 +23,17 @@ class EyePicture:
 
     @property
     def ratio(self) -> float:
+        """The pupil / limbus."""
         return float(self.pupil_radii.mean() / self.limbus_radii.mean())
 
     def pupil_radii_at(self, ratio: float) -> NDArray:
-        """The pupil's edge at another pupil / limbus, with some iris left all round."""
+        """Scale the pupil's edge to another pupil / limbus, leaving some iris all round."""
         return np.minimum(self.pupil_radii * ratio / self.ratio, self.limbus_radii * 0.97)
 
 
 @dataclass(frozen=True)
 class IrisWarp:
-    """For each output pixel: where to read the picture, and how deep it lies in each disc."""
+    """For each output pixel, its position in the source picture and its depth in each disc."""
 
     x: NDArray
     y: NDArray
@@ -41,18 +42,29 @@ class IrisWarp:
 
 
 def picture_from_labels(image: NDArray[np.uint8], labels: NDArray) -> EyePicture | None:
-    """A labelled frame (1 iris, 2 pupil) as a picture; None unless it shows enough of both."""
-    if not (labels == 2).any() or not (labels == 1).any():
+    """Trace the edges of a labelled eye.
+
+    Parameters
+    ----------
+    image, labels
+        The picture, and its labels: 1 iris and 2 pupil, as whole discs.
+
+    Returns
+    -------
+    EyePicture or None
+        None if either disc is absent, or more than half of its edge is outside the picture.
+    """
+    if not (labels == PUPIL_LABEL).any() or not (labels == IRIS_LABEL).any():
         return None
-    centre = np.array(ndimage.center_of_mass(labels == 2))[::-1]
-    pupil, limbus = _whole_disc(labels == 2, centre), _whole_disc(labels > 0, centre)
+    centre = np.array(ndimage.center_of_mass(labels == PUPIL_LABEL))[::-1]
+    pupil, limbus = _whole_disc(labels == PUPIL_LABEL, centre), _whole_disc(labels > 0, centre)
     if pupil is None or limbus is None:
         return None
     return EyePicture(image, centre, pupil, np.maximum(limbus, pupil * 1.01))
 
 
 def _whole_disc(mask: NDArray, centre: NDArray) -> NDArray | None:
-    """The mask's radii, continued as an ellipse where the frame cuts it off."""
+    """Trace a mask's radii, and continue them as an ellipse where the frame cuts it off."""
     radii = trace_mask(mask, centre, DIRECTIONS)
     points = centre + DIRECTIONS * radii[:, None]
     cut = ((points < 1.5) | (points > np.array(mask.shape[::-1]) - 2.5)).any(axis=1)
@@ -65,13 +77,13 @@ def _whole_disc(mask: NDArray, centre: NDArray) -> NDArray | None:
 
 
 def polar(dx: NDArray, dy: NDArray) -> tuple[NDArray, NDArray]:
-    """Distance from the centre, and the position among the rays (0 to `RAYS`)."""
+    """Convert offsets to a distance and an angle, measured in rays from 0 to `RAYS`."""
     turn = np.arctan2(dy, dx) * np.float32(RAYS / (2 * np.pi))
     return np.sqrt(dx * dx + dy * dy), np.where(turn < 0, turn + RAYS, turn)
 
 
 def radius_along(radii: NDArray, ray: NDArray) -> NDArray:
-    """An edge's radius at positions between the rays."""
+    """Interpolate an edge's radii at angles between the rays."""
     closed = np.concatenate([radii, radii[:2]]).astype(np.float32)
     whole = np.floor(ray)
     index = whole.astype(np.intp)
@@ -79,14 +91,21 @@ def radius_along(radii: NDArray, ray: NDArray) -> NDArray:
 
 
 def warp_iris(picture: EyePicture, pupil_radii: NDArray, dx: NDArray, dy: NDArray) -> IrisWarp:
-    """Stretch the iris along the rays so that the pupil has `pupil_radii`.
+    """Stretch the iris along the rays, to give the pupil another edge.
 
-    `dx` and `dy` place the output pixels relative to the pupil's centre.
+    Parameters
+    ----------
+    picture
+        The source picture.
+    pupil_radii
+        The new edge.
+    dx, dy
+        The output pixels' offsets from the pupil's centre.
 
     Notes
     -----
     A band on either side of the pupil's edge, and one inside the limbus, keep their scale.
-    Stretching them would blur small pupils only, and magnify any error in the labels.
+    Stretching them would blur only small pupils, and magnify any error in the labels.
     """
     distance, ray = polar(dx, dy)
     old, new = radius_along(picture.pupil_radii, ray), radius_along(pupil_radii, ray)

@@ -1,4 +1,4 @@
-"""What happens in a staged video: the pupil's size, and everything that is not a reaction."""
+"""The script of a staged video: the pupil's reactions, and the disturbances round them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from napari_pupil.simulate.texture import soft_step
 
 @dataclass(frozen=True)
 class ScriptedReaction:
+    """A smooth change of pupil size between two times."""
+
     start_s: float
     end_s: float
     change: float
@@ -20,7 +22,7 @@ class ScriptedReaction:
 
 @dataclass(frozen=True)
 class Script:
-    """One value, or one row, for each frame. Distances are in limbus radii."""
+    """The state of the scene, with one value or row per frame. Distances are in limbus radii."""
 
     ratio: NDArray
     shift: NDArray
@@ -36,19 +38,32 @@ class Script:
 
 
 def ratios(times: NDArray, start: float, reactions: Sequence[ScriptedReaction]) -> NDArray:
+    """Return the pupil / limbus at `times`, from its `start` value and its `reactions`."""
     ratio = np.full(len(times), start)
     for reaction in reactions:
-        ratio += reaction.change * _rise(times, reaction.start_s, reaction.end_s)
+        ratio += reaction.change * _ramp(times, reaction.start_s, reaction.end_s)
     return ratio
 
 
 def random_reactions(
     rng: np.random.Generator, duration_s: float, widest: float, busy: Sequence[tuple[float, float]]
 ) -> list[ScriptedReaction]:
-    """Reactions as Sokolova et al. describe them, but closer together, and not in `busy` spans.
+    """Choose reactions like those that Sokolova et al. describe, but closer together.
 
-    They last 1 s (s.d. 0.67 s); 73 % are weak, 15 % medium and 12 % strong. The pupil starts at
-    `widest`, and never gets wider.
+    Parameters
+    ----------
+    rng
+        The source of randomness.
+    duration_s
+        The length of the video.
+    widest
+        The pupil / limbus at the start, which is never exceeded.
+    busy
+        Spans of (start, end) seconds to keep free of reactions.
+
+    Notes
+    -----
+    Reactions last 1 s (s.d. 0.67 s); 73 % are weak, 15 % medium and 12 % strong.
     """
     bands, shares = ((0.025, 0.055), (0.055, 0.105), (0.105, 0.18)), (0.73, 0.15, 0.12)
     reactions: list[ScriptedReaction] = []
@@ -68,7 +83,7 @@ def random_reactions(
 
 
 def random_absences(rng: np.random.Generator, duration_s: float) -> list[tuple[float, float]]:
-    """When the eye leaves the frame: once in about 45 s, for 2 to 3.5 s in all."""
+    """Choose spans in which the eye leaves the frame: one of 2 to 3.5 s in about 45 s."""
     starts = np.arange(0, duration_s - 30, 45) + rng.uniform(5, 25)
     return [(start, start + rng.uniform(2, 3.5)) for start in starts.tolist()]
 
@@ -80,7 +95,19 @@ def disturb(
     absences: Sequence[tuple[float, float]] = (),
     roughness: float = 1.0,
 ) -> Script:
-    """A script with drift and jerks, tilt, zoom, defocus, changing light and instruments."""
+    """Make a script with random drift, jerks, tilt, zoom, defocus, light and instruments.
+
+    Parameters
+    ----------
+    rng
+        The source of randomness.
+    times, ratio
+        Each frame's time in seconds, and its pupil / limbus.
+    absences
+        Spans of (start, end) seconds in which the eye leaves the frame.
+    roughness
+        Scales the disturbances. At 0 only the instrument moves.
+    """
 
     def drift(every_s: float, low: float, high: float) -> NDArray:
         knots = np.cumsum(rng.uniform(0.4, 1.6, int(times[-1] / every_s / 0.4) + 3)) * every_s
@@ -89,13 +116,13 @@ def disturb(
     def episodes(every_s: float, length_s: float, rise_s: float) -> NDArray:
         starts = rng.uniform(0, times[-1], (max(round(times[-1] / every_s), 1), 1))
         ends = starts + rise_s + length_s * rng.uniform(0.5, 1.5, starts.shape)
-        return _rise(times, starts, starts + rise_s) - _rise(times, ends, ends + rise_s)
+        return _ramp(times, starts, starts + rise_s) - _ramp(times, ends, ends + rise_s)
 
     shift = np.stack([drift(3, -0.25, 0.25), drift(2, -0.3, 0.3)], axis=1)
     jerks = episodes(6, 0.6, 0.12)
     shift = roughness * (shift + jerks.T @ rng.normal(0, 0.15, (len(jerks), 2)))
     for start, end in absences:
-        away = _rise(times, start, start + 0.7) - _rise(times, end - 0.7, end)
+        away = _ramp(times, start, start + 0.7) - _ramp(times, end - 0.7, end)
         shift += away[:, None] * [(0, 3.2), (0, -3.2), (4, 0), (-4, 0)][rng.integers(4)]
 
     angle = drift(12, 0.3, 2.8)
@@ -117,6 +144,6 @@ def disturb(
     )
 
 
-def _rise(times: NDArray, start: NDArray | float, end: NDArray | float) -> NDArray:
-    """From 0 to 1, smoothly, between two times."""
+def _ramp(times: NDArray, start: NDArray | float, end: NDArray | float) -> NDArray:
+    """Rise smoothly from 0 at `start` to 1 at `end`."""
     return soft_step((times - start) / (end - start) - 0.5, 0.5)
