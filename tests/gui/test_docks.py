@@ -1,12 +1,14 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from napari._qt._qplugins._qnpe2 import _toggle_or_get_widget
 from napari_pupil.exams.plot_data import Line, Plot
 from napari_pupil.presets import PRESETS, Preset, register_preset
 from pydantic import BaseModel, Field
-from qtpy.QtCore import QPoint, QPointF
-from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QDockWidget, QTabBar, QWidget
+from qtpy.QtCore import QPoint, QPointF, Qt
+from qtpy.QtGui import QWheelEvent
+from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QDockWidget, QTabBar, QWidget
 
 from napari_pupil import open_analysis
 from napari_pupil.exams import SurgeryExam
@@ -16,7 +18,7 @@ from napari_pupil.reactions import DETECTORS, Detection, Detector, Reaction, reg
 from napari_pupil.segmentation import Segmenter
 from napari_pupil.video.writer import write_video
 from tests import drawn
-from tests.gui.user import wait
+from tests.gui.user import PLAIN, wait
 
 
 def test_there_is_one_dock_of_each_kind_however_it_is_opened(user):
@@ -47,31 +49,20 @@ def test_there_is_one_dock_of_each_kind_however_it_is_opened(user):
     assert len(user.analysis.edits.marked()) == 1
 
 
-def test_the_wheel_scrolls_and_changes_no_control(user):
+def test_the_wheel_changes_no_control_and_is_passed_on_for_scrolling(user):
     user.analysis.set_detector(detector="extrema")
     user.analysis.annotate(75, 100, rater="A")
-    user.controls.analyse.more.expand(animate=False)
-    stored, turned = user.analysis.path.read_bytes(), 0
-    page = user.controls.tabs.widget(0)
-    for tab in ("Analyse", "Annotate", "Score", "Study"):
-        user.tab(tab)
-        for widget in (*user.controls.findChildren(QWidget), *user.plot.findChildren(QWidget)):
-            if isinstance(widget, QComboBox | QAbstractSpinBox | QTabBar) and widget.isVisible():
-                value = widget.text if isinstance(widget, QAbstractSpinBox) else widget.currentIndex
-                before, turned = value(), turned + 1
-                for step in (-120, 120):
-                    page.ensureWidgetVisible(widget)
-                    where = QPointF(user.at(widget, QPoint(30, widget.height() // 2)))
-                    QTest.wheelEvent(user.window.windowHandle(), where, QPoint(0, step))
-                    assert value() == before
-    assert turned > 15
+    stored = user.analysis.path.read_bytes()
+    widgets = *user.controls.findChildren(QWidget), *user.plot.findChildren(QWidget)
+    controls = [w for w in widgets if isinstance(w, QComboBox | QAbstractSpinBox | QTabBar)]
+    assert len(controls) > 15
+    for control, step in product(controls, (-120, 120)):
+        value = control.text if isinstance(control, QAbstractSpinBox) else control.currentIndex
+        before, at, still = value(), QPointF(5, 5), (Qt.ScrollPhase.NoScrollPhase, False)
+        wheel = QWheelEvent(at, at, QPoint(), QPoint(0, step), Qt.MouseButton.NoButton, PLAIN, *still)
+        QApplication.sendEvent(control, wheel)
+        assert (value(), wheel.isAccepted()) == (before, False)
     assert user.analysis.path.read_bytes() == stored
-
-    user.tab("Analyse")
-    page.verticalScrollBar().setValue(0)
-    where = QPointF(user.at(user.controls.analyse.detector.form.detector.native))
-    QTest.wheelEvent(user.window.windowHandle(), where, QPoint(0, -120))
-    assert page.verticalScrollBar().value() > 0
 
 
 def test_an_unsure_kind_is_asked_for_and_one_click_changes_it(open_in_viewer, tmp_path):

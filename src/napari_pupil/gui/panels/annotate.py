@@ -38,7 +38,7 @@ class AnnotatePanel(Panel):
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__(plugin)
-        self.blind = self.check_box("Blind: hide the model and other raters", self._set_blind)
+        self.blind_box = self.check_box("Blind: hide the model and other raters", self._set_blind)
         tip = "With no marks, this records that there are no reactions."
         self.reviewed = self.check_box("I have watched the whole video", self._set_reviewed, tip)
         self.kind, self.name = combo_box(_KINDS), combo_box()
@@ -60,7 +60,7 @@ class AnnotatePanel(Panel):
         command = self.command
         files = {"Import…": partial(import_file, self.session), "Export…": self._export}
         self.add(
-            self.blind,
+            self.blind_box,
             row("Mark", self.kind, self.name),
             row(
                 command("start", "Start"), command("end", "End"), command("delete", "Delete", False)
@@ -96,7 +96,7 @@ class AnnotatePanel(Panel):
 
     def _show(self) -> None:
         analysis, visible = self.session.analysis, self.session.visible
-        self.blind.setChecked(visible.origin == "blind")
+        self.blind_box.setChecked(visible.origin == "blind")
         self.reviewed.setChecked(analysis is not None and visible.rater in analysis.edits.reviews)
         self.table.rows.fill(visible.intervals(), self._columns)
 

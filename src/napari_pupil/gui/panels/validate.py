@@ -6,7 +6,6 @@ from pathlib import Path
 
 from qtpy.QtCore import Signal
 
-from napari_pupil.analysis import open_analysis
 from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.errors import PupilError
 from napari_pupil.evaluation.sampling import (
@@ -57,9 +56,8 @@ class ValidatePanel(Panel):
             question = "How many frames should be drawn at random? Every rater gets the same ones."
             count = int(ask_number("Validate", question, 50, "Draw the sample", step=1))
             wait_for("Drawing the sample", lambda _: draw_frames(cohort, count, 0, folder / SAMPLE))
-        sample, waiting = wait_for(
-            "Reading the sample", lambda _: _unread(folder, cohort, rater, self.session.store)
-        )
+        sample = read_sample(folder / SAMPLE, cohort)
+        waiting = wait_for("Reading the sample", lambda _: _unread(sample, rater))
         self.session.set_blind(True)
         self._rater, self._total, self._waiting = rater, len(sample), waiting
         self.measuring.emit(True)
@@ -144,12 +142,10 @@ class ValidatePanel(Panel):
         self.session.say(f"The report is in {out}.")
 
 
-def _unread(
-    folder: Path, cohort: Cohort, rater: str, store: Path | None
-) -> tuple[list[SampledFrame], ...]:
-    """Return the study's sample, and those of its frames that the rater has not measured."""
-    sample, unread = read_sample(folder / SAMPLE, cohort), []
-    for path in dict.fromkeys(item.path for item in sample):
-        analysis = open_analysis(path, store=store)
+def _unread(sample: list[SampledFrame], rater: str) -> list[SampledFrame]:
+    """Return the frames of the sample that the rater has not measured."""
+    unread = []
+    for path, first in {item.path: item for item in sample}.items():
+        analysis = first.open()
         unread += [i for i in sample if i.path == path and rater not in readings_of(analysis, i)]
-    return sample, unread
+    return unread
