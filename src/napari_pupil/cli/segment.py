@@ -17,21 +17,19 @@ def segment(
 ) -> None:
     """Segment still images: 0 other, 1 iris, 2 pupil."""
     from napari_pupil.pipeline.stills import segment_stills
-    from napari_pupil.segmentation import parse_preset
+    from napari_pupil.presets import parse_preset
 
     with progress_bar(path.name) as progress:
-        table, failures, kept = segment_stills(
+        table, failures, renamed = segment_stills(
             path, out, model or "default", parse_preset(preset), progress
         )
-    print_renamed_files(kept)
+    print_renamed_files(renamed)
     for failure in failures:
         print_error(failure)
     kinds = ", ".join(
         f"{n} as {name}" for name, n in table["preset"].value_counts().items() if name
     )
-    print(
-        f"Found an eye in {(table['status'] == 'measured').sum()} of {len(table)} images "
-        f"({kinds}): {out}"
-    )
+    found = f"Found an eye in {(table['status'] == 'measured').sum()} of {len(table)} images"
+    print(f"{found} ({kinds}): {out}" if kinds else f"{found}: {out}")
     if failures:
         raise Exit(1)

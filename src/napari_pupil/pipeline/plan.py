@@ -1,9 +1,8 @@
 """Decide how a recording is to be measured: its preset, its model, and where its eyes are."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,25 +10,16 @@ import numpy as np
 from napari_pupil.analysis.analysis import Analysis
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Region
-from napari_pupil.pipeline.sampling import sample_frames
-from napari_pupil.segmentation import InfraredSegmenter, Segmenter, SurgicalSegmenter, load_model
+from napari_pupil.pipeline.sampling import FrameSampler
+from napari_pupil.pipeline.stretch import refuse_if_stretched
+from napari_pupil.presets import Preset, get_preset
+from napari_pupil.segmentation import Model, Segmenter, UnknownVideoKindError, load_model
 from napari_pupil.segmentation.model_file import MODEL_NAMES
-from napari_pupil.segmentation.preset_detection import guess_preset, only_preset
+from napari_pupil.segmentation.preset_detection import Finding, detect_kind, only_kind
 from napari_pupil.storage.settings import Regions, Run, Settings
 
 # Each chunk finds the eye afresh and is stored whole, so a resumed run equals a clean one.
 CHUNK_FRAMES = 64
-
-
-@dataclass(frozen=True)
-class Preset:
-    name: str
-    segmenter: type[Segmenter]
-    model_kind: str
-
-
-def get_preset(name: str) -> Preset:
-    return Preset(name, SurgicalSegmenter if name == "surgery" else InfraredSegmenter, name)
 
 
 @dataclass(frozen=True)
@@ -63,7 +53,7 @@ def plan_run(analysis: Analysis, model: str | os.PathLike[str] | None = None) ->
     UnknownVideoKindError
         If no preset is set and the kind of video cannot be detected with certainty.
     PupilError
-        If the model or the settings do not suit the video.
+        If the model or the settings do not suit the video, or its picture is stretched.
     """
     settings, previous = analysis.settings, analysis.settings.run
     name = os.fspath(model or (previous.model if previous else "default"))
@@ -75,14 +65,20 @@ def plan_run(analysis: Analysis, model: str | os.PathLike[str] | None = None) ->
         is_absent = name not in MODEL_NAMES and not os.path.exists(name)
         if is_absent and analysis.predictions.analysed.all():
             return Plan(previous, None)
+        loaded, segmenter = load_segmenter(name, get_preset(previous.preset))
+        if loaded.sha256 == previous.model_sha256:
+            return Plan(previous, segmenter)
 
-    preset = get_preset(previous.preset if previous else _choose_preset(analysis, name))
-    loaded = load_model(name, preset.model_kind)
-    loaded.require_kind(preset.model_kind)
-    segmenter = preset.segmenter(loaded)
-    if previous is not None and previous.model_sha256 == loaded.sha256:
-        return Plan(previous, segmenter)
-    regions, eye_px = _place_eyes(analysis, preset, segmenter)
+    sampler = FrameSampler(analysis.video)
+    chosen = previous.preset if previous else settings.preset
+    preset = get_preset(chosen or _detect_preset(analysis, sampler, name))
+    loaded, segmenter = load_segmenter(name, preset)
+    if segmenter.max_eyes < 2 and _asks_for_two_eyes(analysis):
+        raise PupilError(
+            f"{analysis.name}: only one eye can be measured in {preset.title}; "
+            "two eyes can be measured in infrared video only"
+        )
+    regions, eye_px = _place_eyes(analysis, sampler, segmenter)
     run = Run(
         model=name,
         model_sha256=loaded.sha256,
@@ -94,6 +90,13 @@ def plan_run(analysis: Analysis, model: str | os.PathLike[str] | None = None) ->
         asked=settings.asked,
     )
     return Plan(run, segmenter)
+
+
+def load_segmenter(model: str, preset: Preset) -> tuple[Model, Segmenter]:
+    """Load a model by name or path, check that it suits a preset, and build its segmenter."""
+    loaded = load_model(model, preset.model_kind)
+    loaded.require_kind(preset.model_kind)
+    return loaded, preset.segmenter(loaded)
 
 
 def _satisfies(run: Run, settings: Settings) -> bool:
@@ -111,40 +114,44 @@ def _asks_for_two_eyes(analysis: Analysis) -> bool:
     return settings.eyes == 2 or len(settings.regions) == 2 or analysis.recording.paired
 
 
-def _choose_preset(analysis: Analysis, model: str) -> str:
-    settings = analysis.settings
-    if settings.preset is not None or _asks_for_two_eyes(analysis):
-        return settings.preset or "infrared"
-    # A model of the wrong kind is refused, since its numbers would look plausible.
-    guess = guess_preset(list(islice(sample_frames(analysis.video, settings.regions[0]), 5)))
-    if (only := only_preset(model)) not in (None, guess):
+def _detect_preset(analysis: Analysis, sampler: FrameSampler, model: str) -> str:
+    model_kind, region = only_kind(model), analysis.settings.regions[0]
+    try:
+        kind = detect_kind(sampler.pictures(region), analysis.name)
+    except UnknownVideoKindError as error:
+        # A tight region hides the lids, which the rest of the frame may show.
+        if region is None or error.reason != Finding.UNCLEAR.value:
+            raise
+        kind = detect_kind(sampler.pictures(), analysis.name)
+    if model_kind not in (None, kind):
         raise PupilError(
-            f"{analysis.name}: it looks like {guess} video, and {Path(model).name} is for {only}; "
-            "choose another model, or set the preset"
+            f"{analysis.name}: it looks like {kind} video, and {Path(model).name} is for "
+            f"{model_kind}; choose another model, or set the preset"
         )
-    return guess
+    return kind
 
 
 def _place_eyes(
-    analysis: Analysis, preset: Preset, segmenter: Segmenter
+    analysis: Analysis, sampler: FrameSampler, segmenter: Segmenter
 ) -> tuple[Regions, float | None]:
     """Return each eye's region, and the approximate diameter of the limbus if it is known.
 
-    Each eye keeps to its own side of one line for the whole recording, so the two never swap.
+    Each eye keeps to its own side of one line for the whole recording, so the two never swap. Of
+    the two views in 3D video, only the first is measured.
     """
-    if segmenter.max_eyes < 2 and _asks_for_two_eyes(analysis):
-        raise PupilError(
-            f"{analysis.name}: the {preset.name} preset measures one eye; "
-            "two eyes can be measured in infrared video only"
-        )
     settings, (height, width) = analysis.settings, analysis.shape
     regions, frame = settings.regions, Region(0, 0, width, height)
     if analysis.recording.paired and len(regions) == 1:
         regions = _divide(frame, analysis.recording.files[0].width)
-    surveys = [segmenter.survey(sample_frames(analysis.video, region)) for region in regions]
-    if len(regions) == 1 and (settings.eyes == 2 if settings.eyes else surveys[0].has_two_eyes):
-        whole = regions[0] or frame
-        regions = _divide(whole, surveys[0].divide_x or whole.width // 2)
+    surveys = [segmenter.survey(sampler.pictures(region)) for region in regions]
+    if len(regions) == 1:
+        survey, whole = surveys[0], regions[0] or frame
+        if settings.eyes == 2 or (settings.eyes is None and survey.has_two_eyes):
+            regions = _divide(whole, survey.divide_x or whole.width // 2)
+        elif survey.stereo_view is not None:
+            regions = (replace(survey.stereo_view, x=whole.x, y=whole.y),)
+    if settings.reading.aspect_ratio is None:
+        refuse_if_stretched(analysis.name, surveys[0], analysis.shape, regions[0])
     sizes = [survey.eye_px for survey in surveys if survey.eye_px]
     return regions, float(np.mean(sizes)) if sizes else None
 

@@ -2,21 +2,18 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import astuple, dataclass
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.analysis.analysis import Analysis
-from napari_pupil.analysis.opening import AnyPath, open_analysis
-from napari_pupil.analysis.options import apply_choices
 from napari_pupil.geometry import Region
-from napari_pupil.pipeline.plan import CHUNK_FRAMES, Plan, plan_run
+from napari_pupil.pipeline.plan import CHUNK_FRAMES, Plan
 from napari_pupil.segmentation import Segmenter
 from napari_pupil.signals import runs
 from napari_pupil.storage.measures import Chunk
@@ -157,52 +154,3 @@ def _scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
     fewest = max(round(height * scale), 1)
     rows = min(range(fewest, min(fewest + 16, height + 1)), key=rounding_error)
     return rows, round(width * (rows / height))
-
-
-def plan_job(analysis: Analysis, model: AnyPath | None = None) -> Job:
-    """Plan a run, start it, and make its job."""
-    plan = plan_run(analysis, model)
-    analysis.start_run(plan.run)
-    return make_job(analysis, plan)
-
-
-def analyze(
-    path: AnyPath | Sequence[AnyPath],
-    *,
-    store: AnyPath | None = None,
-    model: AnyPath | None = None,
-    fps: float | None = None,
-    numbered: bool | None = None,
-    aspect_ratio: float | None = None,
-    paired: bool = False,
-    progress: Callable[[int, int], None] | None = None,
-    threads: int | None = None,
-    **choices: Any,
-) -> Analysis:
-    """Make or resume the analysis of a recording. Options that are not given stay as stored.
-
-    Parameters
-    ----------
-    path, store, fps, numbered, aspect_ratio, paired
-        As for `open_analysis`.
-    model
-        "default", "ellipse-rcnn", or the path of a model file.
-    progress
-        Called with the frames done and the frames to do.
-    threads
-        How many cores to use; by default, up to four.
-    **choices
-        As for `apply_choices`: `preset`, `region`, `limbus_mm`, `stimuli`, `detector` and so on.
-    """
-    with open_analysis(
-        path, store=store, fps=fps, numbered=numbered, aspect_ratio=aspect_ratio, paired=paired
-    ) as analysis:
-        apply_choices(analysis, **choices)
-        job, done = plan_job(analysis, model), 0
-        with closing(job.steps(threads)) as steps:
-            for frames in steps:
-                done += frames
-                if progress is not None:
-                    progress(done, job.frame_count)
-        analysis.refresh()
-    return analysis

@@ -16,17 +16,19 @@ _STEP = 0.5
 
 @dataclass(frozen=True)
 class Edge:
+    """A measured disc, with the evidence that its confidence is computed from."""
+
     disc: Disc
     blur: float
-    """How wide the band is in which the network is unsure, averaged over the edge in view."""
+    """The mean width of the band in which the network is uncertain, along the edge in view."""
     share_in_view: float
     """The share of the edge that is in the picture."""
     presence: float = 1.0
-    """Whether there is such a disc at all, from a network that says so."""
+    """The probability that there is such a disc at all, if the network gives one."""
 
 
 def find_blobs(logits: NDArray) -> list[tuple[NDArray, float]]:
-    """Centre and diameter of the three largest regions, largest first."""
+    """Return the centre and diameter of the three largest regions, largest first."""
     regions, _ = ndimage.label(logits > 0)
     areas, blobs = np.bincount(regions.ravel())[1:], []
     for region in np.argsort(-areas, kind="stable")[:3]:
@@ -37,16 +39,31 @@ def find_blobs(logits: NDArray) -> list[tuple[NDArray, float]]:
 
 
 def read_edge(logits: NDArray, picture_box: NDArray, view: NDArray | None = None) -> Edge | None:
-    """The disc in a map. All is in the map's cells, the picture's two corners too.
+    """Measure the largest disc in a map of logits.
 
-    Given the `view` that the map is of, the edge is snapped to it. Where the network is unsure of
-    the edge, or the picture has ended, the edge has little say in the ellipse, and the outline is
-    drawn toward that ellipse instead.
+    Parameters
+    ----------
+    logits
+        The map, which is positive inside the disc.
+    picture_box
+        The picture's top left and bottom right corners, in the map's cells.
+    view
+        The RGB view that the map was made from, if the edge should be snapped to it.
+
+    Returns
+    -------
+    Edge or None
+        The disc, in the map's cells; None if the map holds none.
+
+    Notes
+    -----
+    Where the edge is blurred or outside the picture, it has little weight in the fitted ellipse,
+    and the outline follows that ellipse instead.
     """
     blobs = find_blobs(logits)
     if not blobs:
         return None
-    # Stray regions made widths jump by half.
+    # Only the largest region counts: stray ones would make widths jump.
     centre, diameter = blobs[0]
     radii, blurs = _cast_rays(logits, centre, diameter * 0.75 + 4)
     points = centre + _DIRECTIONS * radii[:, None]
@@ -59,18 +76,18 @@ def read_edge(logits: NDArray, picture_box: NDArray, view: NDArray | None = None
         radii = radii + clear * snap(view, (points + 0.5) * cell - 0.5, _DIRECTIONS) / cell
         points = centre + _DIRECTIONS * radii[:, None]
     typical = np.sort(blurs)[len(blurs) // 2]
-    trust = (typical / blurs) ** 2 * (0.2 + 0.8 * in_view)
-    ellipse = fit_ellipse(points, trust)
+    weights = (typical / blurs) ** 2 * (0.2 + 0.8 * in_view)
+    ellipse = fit_ellipse(points, weights)
     if ellipse is None or not in_view.any():
         return None
     fitted = ellipse.reach(centre, _DIRECTIONS)
-    radii = fitted + (radii - fitted) * np.minimum(trust, 1)
+    radii = fitted + (radii - fitted) * np.minimum(weights, 1)
     disc = Disc(centre + _DIRECTIONS * radii[:, None], ellipse)
     return Edge(disc, float(blurs @ in_view / in_view.sum()), float(in_view.sum()) / len(in_view))
 
 
 def _cast_rays(logits: NDArray, centre: NDArray, reach: float) -> tuple[NDArray, NDArray]:
-    """For each ray, where it best splits into an inside and an outside, and the blur there."""
+    """Return the radius that best splits each ray into inside and outside, and its blur."""
     x, y = centre[:, None, None] + _DIRECTIONS.T[:, :, None] * np.arange(0, reach, _STEP)
     along = ndimage.map_coordinates(logits, [y, x], order=1, cval=-10)
     votes = np.tanh(along / 2)

@@ -1,4 +1,4 @@
-"""A model is one safetensors file: its card, its trainable weights and its ONNX graph."""
+"""Read and write model files: safetensors with a card, trainable weights and an ONNX graph."""
 
 import hashlib
 from dataclasses import dataclass
@@ -48,12 +48,14 @@ class ModelCard(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def maps(self) -> int:
-        """Of the default network: pupil, limbus and, in infrared, the opening between the lids."""
+        """The number of `disc-net` outputs: pupil, limbus and, in infrared, the lids' opening."""
         return 3 if "infrared" in self.presets else 2
 
 
 @dataclass(frozen=True)
 class Model:
+    """A loaded model file, with its ONNX graph and the hash of the whole file."""
+
     path: Path
     card: ModelCard
     graph: bytes
@@ -69,7 +71,20 @@ class Model:
 
 
 def load_model(name: str | Path = "default", kind: str = "surgery") -> Model:
-    """A model file by path, or a bundled model by name: `default` has one file for each preset."""
+    """Load a bundled model or a model file.
+
+    Parameters
+    ----------
+    name
+        "default", "ellipse-rcnn", or the path of a model file.
+    kind
+        "surgery" or "infrared". It chooses between the two files of the default model.
+
+    Raises
+    ------
+    PupilError
+        If the file is absent, too large or not a model file.
+    """
     bundled = _BUNDLED.get(str(name))
     path = Path(name) if bundled is None else _WEIGHTS / f"{bundled[kind]}{MODEL_SUFFIX}"
     if not path.is_file():
@@ -89,15 +104,20 @@ def load_model(name: str | Path = "default", kind: str = "surgery") -> Model:
 
 
 def load_weights(model: Model) -> dict[str, NDArray]:
-    """The weights to go on training from."""
+    """Read the trainable weights, by parameter name."""
     try:
         tensors = load_file(model.path)
     except (SafetensorError, TypeError) as error:
         raise PupilError(f"{model.path}: its trainable weights cannot be read") from error
-    return {name[8:]: value for name, value in tensors.items() if name.startswith("weights/")}
+    return {
+        name.removeprefix("weights/"): value
+        for name, value in tensors.items()
+        if name.startswith("weights/")
+    }
 
 
 def save_model(path: Path, card: ModelCard, weights: dict[str, NDArray], graph: bytes) -> None:
+    """Write a model file from its card, its trainable weights and its serialised ONNX graph."""
     tensors = {f"weights/{name}": np.ascontiguousarray(value) for name, value in weights.items()}
     tensors["onnx"] = np.frombuffer(graph, np.uint8)
     with replacing(path) as partial:

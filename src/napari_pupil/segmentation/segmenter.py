@@ -77,8 +77,8 @@ class Segmenter(ABC):
         Parameters
         ----------
         samples
-            RGB frames from the whole recording. They are decoded on demand, so take only as many
-            as are needed.
+            Distinct RGB frames from the whole recording. They are decoded on demand, so take only
+            as many as are needed.
         """
         return Survey()
 

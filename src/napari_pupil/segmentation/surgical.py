@@ -3,23 +3,31 @@
 import math
 from collections.abc import Iterable, Iterator
 
+import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.geometry import Disc, Eye, Region
+from napari_pupil.segmentation.appearance import find_stereo_view
 from napari_pupil.segmentation.backends import LIMBUS, PUPIL
 from napari_pupil.segmentation.confidence import (
+    HIGH_CONFIDENCE,
     MIN_CONFIDENCE,
     MIN_STILL_CONFIDENCE,
     surgical_confidence,
 )
 from napari_pupil.segmentation.segmenter import Segmenter
-from napari_pupil.segmentation.views import Square
+from napari_pupil.segmentation.survey import Survey
+from napari_pupil.segmentation.views import Square, resize, tiles
 
-_TRIES = 3
+_MAX_TRIES = 3
 # The logit at which the limbus is read. At 0 it is 0.7 % too wide on held-out surgeries.
 _LIMBUS_LOGIT = 0.3
 # The short side of a region, as decoded. An eye that spans 40 % of it fills the network's input.
 _WORKING_SIDE_PX = 360
+_WORKING_EYE_PX = 0.4 * _WORKING_SIDE_PX
+# A limbus that spans less of the picture's long side is searched for in tiles of a third of it.
+_SMALL_EYE_SHARE, _TILE_SHARE = 0.12, 1 / 3
+_SURVEYED_EYES = 5
 
 
 class SurgicalSegmenter(Segmenter):
@@ -28,12 +36,6 @@ class SurgicalSegmenter(Segmenter):
     The network finds the eye in the whole picture, and then measures it in a close-up. An eye is
     therefore always measured at the same scale, whatever the microscope's zoom.
     """
-
-    def working_scale(self, shape: tuple[int, int], region: Region, eye_px: float | None) -> float:
-        return _WORKING_SIDE_PX / min(region.width, region.height)
-
-    def brightness(self, picture: NDArray) -> float:
-        return math.nan  # Surgery has no light stimuli.
 
     def find_eye(self, picture: NDArray) -> Eye:
         eye = self._search(picture)
@@ -46,28 +48,79 @@ class SurgicalSegmenter(Segmenter):
         for picture in pictures:
             last, eye = eye.limbus, Eye()
             if picture is not None and last is not None:
-                eye = self._settle(picture, self._close_up(last))
+                eye = self._converge(picture, self._close_up(last))
             if picture is not None and not eye.confidence >= MIN_CONFIDENCE:
                 eye = self._search(picture)
+            if picture is not None and eye_px and not eye.confidence >= MIN_CONFIDENCE:
+                eye = self._search_tiles(picture)
             if not eye.confidence >= MIN_CONFIDENCE:
                 eye = Eye()
             yield eye
 
+    def locate(self, picture: NDArray) -> Eye:
+        """Find an eye even if it is small, or stretched to twice or half its width.
+
+        This is slower than `find_eye`, and meant for a few frames of a recording.
+        """
+        best = self._search(picture)
+        height, width = picture.shape[:2]
+        for factor in (0.5, 2):
+            if not best.confidence >= HIGH_CONFIDENCE:
+                eye = self._search(resize(picture, (height, max(round(width * factor), 1))))
+                best = _most_confident([best, _stretched(eye, 1 / factor)])
+        if not best.confidence >= HIGH_CONFIDENCE:
+            best = _most_confident([best, self._search_tiles(picture)])
+        return best if best.confidence >= MIN_CONFIDENCE else Eye()
+
+    def survey(self, samples: Iterable[NDArray]) -> Survey:
+        sizes, stretches, views, is_small = [], [], [], []
+        for picture in samples:
+            eye = self.locate(picture)
+            if eye.limbus is None or eye.confidence < 0.6:
+                continue
+            left, top, right, bottom = eye.limbus.box
+            sizes.append(eye.limbus.ellipse.major)
+            is_small.append(sizes[-1] < _SMALL_EYE_SHARE * max(picture.shape))
+            stretches.append((right - left) / (bottom - top))
+            views.append(find_stereo_view(picture, eye.limbus))
+            if len(sizes) == _SURVEYED_EYES:
+                break
+        if not sizes:
+            return Survey()
+        view = max(views, key=views.count)
+        # Of the two quartiles, the one nearer to round: a tilted eye is oval only for a while.
+        stretch = float(np.clip(1, *np.percentile(stretches, [25, 75])))
+        eye_px = round(float(np.median(sizes)), 1) if np.mean(is_small) > 0.5 else None
+        return Survey(eye_px=eye_px, stretch=stretch, stereo_view=view)
+
+    def working_scale(self, shape: tuple[int, int], region: Region, eye_px: float | None) -> float:
+        if eye_px:
+            return _WORKING_EYE_PX / eye_px
+        return _WORKING_SIDE_PX / min(region.width, region.height)
+
+    def brightness(self, picture: NDArray) -> float:
+        return math.nan  # Surgery has no light stimuli.
+
     def _close_up(self, limbus: Disc) -> Square:
         return Square.around(limbus.ellipse.centre, limbus.ellipse.mean / self.card.eye_share)
 
-    def _search(self, picture: NDArray) -> Eye:
-        whole, side = Square.over(picture), self.card.input_side
-        for centre, diameter in self.backend.predict(whole.colour_view(picture, side)).candidates(
-            LIMBUS
-        )[:1]:
-            across = diameter * whole.side / side / self.card.eye_share
-            return self._settle(picture, Square.around(whole.to_picture(centre, side), across))
-        return Eye()
+    def _search(self, picture: NDArray, area: Square | None = None) -> Eye:
+        """Measure the likeliest eye in `area`, which is by default the whole picture."""
+        area, side = area or Square.over(picture), self.card.input_side
+        candidates = self.backend.predict(area.colour_view(picture, side)).candidates(LIMBUS)
+        if not candidates:
+            return Eye()
+        centre, diameter = candidates[0]
+        across = diameter * area.side / side / self.card.eye_share
+        return self._converge(picture, Square.around(area.to_picture(centre, side), across))
 
-    def _settle(self, picture: NDArray, square: Square) -> Eye:
-        """Measure, and again until the close-up is centred on what it measured."""
-        for _ in range(_TRIES):
+    def _search_tiles(self, picture: NDArray) -> Eye:
+        areas = tiles(picture, max(picture.shape) * _TILE_SHARE)
+        return _most_confident(self._search(picture, area) for area in areas)
+
+    def _converge(self, picture: NDArray, square: Square) -> Eye:
+        """Measure repeatedly, until the close-up is centred on the eye that it shows."""
+        for _ in range(_MAX_TRIES):
             if square.side > 2.5 * max(picture.shape):
                 break
             eye = self._measure(picture, square)
@@ -88,3 +141,15 @@ class SurgicalSegmenter(Segmenter):
             return Eye()
         eye = Eye(pupil.disc, limbus.disc, surgical_confidence(pupil, limbus))
         return eye.scaled(square.side / side, (square.x, square.y))
+
+
+def _most_confident(eyes: Iterable[Eye]) -> Eye:
+    return max((eye for eye in eyes if eye.pupil), key=lambda eye: eye.confidence, default=Eye())
+
+
+def _stretched(eye: Eye, factor: float) -> Eye:
+    """Return the eye as it is in a picture `factor` times as wide."""
+    pupil, limbus = (
+        disc and Disc.from_outline(disc.outline * (factor, 1)) for disc in (eye.pupil, eye.limbus)
+    )
+    return Eye(pupil, limbus, eye.confidence) if pupil and limbus else Eye()

@@ -1,4 +1,4 @@
-"""The square views that a network is shown."""
+"""Cut square views out of a picture, and prepare them for a network."""
 
 import math
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-# How much of the side an infrared pupil spans in the close-up that it is measured on.
+# The share of its close-up's side that an infrared pupil spans.
 PUPIL_SHARE = 0.38
 # How far a close-up may be off, as a share of its side, before the frame is measured again.
 _TOLERANCE = 0.08
@@ -15,7 +15,7 @@ _TOLERANCE = 0.08
 
 @dataclass(frozen=True)
 class Square:
-    """A part of a picture; it may overhang the picture."""
+    """A square part of a picture, which may extend beyond the picture's border."""
 
     x: int
     y: int
@@ -23,33 +23,45 @@ class Square:
 
     @classmethod
     def around(cls, centre: NDArray, side: float) -> "Square":
+        """Return the square with this centre (x, y), rounded to whole pixels."""
         x, y = np.rint(centre + 0.5 - side / 2).astype(int).tolist()
         return cls(x, y, max(round(side), 8))
 
     @classmethod
     def over(cls, picture: NDArray) -> "Square":
+        """Return the smallest centred square that holds the whole picture."""
         height, width = picture.shape[:2]
         return cls.around(np.array([width - 1, height - 1]) / 2, max(width, height))
 
     def is_near(self, other: "Square") -> bool:
+        """Check whether another square has nearly the same place and size."""
         growth = other.side - self.side
         drift = math.hypot(other.x - self.x + growth / 2, other.y - self.y + growth / 2)
         return max(drift, abs(growth)) <= _TOLERANCE * self.side
 
     def picture_box(self, picture: NDArray, side: int) -> NDArray:
-        """The picture's two corners, in the pixels of a view of `side`."""
+        """Return the picture's top left and bottom right corners, in the view's pixels."""
         return self.to_view(np.array([(0, 0), picture.shape[1::-1]]) - 0.5, side)
 
     def to_view(self, points: NDArray, side: int) -> NDArray:
+        """Convert (x, y) points of the picture to those of a view `side` pixels wide."""
         return (points + 0.5 - (self.x, self.y)) * side / self.side - 0.5
 
     def to_picture(self, points: NDArray, side: int) -> NDArray:
+        """Convert (x, y) points of a view `side` pixels wide to those of the picture."""
         return (points + 0.5) * self.side / side - 0.5 + (self.x, self.y)
 
+    def crop(self, picture: NDArray) -> NDArray:
+        """Return the part of the square that lies in the picture. It may be empty."""
+        left, top, right, bottom = np.maximum(
+            [self.x, self.y, self.x + self.side, self.y + self.side], 0
+        )
+        return picture[top:bottom, left:right]
+
     def colour_view(self, picture: NDArray, side: int) -> NDArray[np.uint8]:
-        x, y = max(self.x, 0), max(self.y, 0)
-        part = picture[y : max(self.y + self.side, 0), x : max(self.x + self.side, 0)]
-        # Plane by plane, as scaled video frames lie in memory.
+        """Scale this part of an RGB picture to `side` pixels, with black beyond its border."""
+        x, y, part = max(self.x, 0), max(self.y, 0), self.crop(picture)
+        # Scaled video frames lie in memory plane by plane, so copying them that way is faster.
         planes = np.zeros((3, self.side, self.side), np.uint8)
         inside = planes[:, y - self.y :, x - self.x :][:, : part.shape[0], : part.shape[1]]
         inside[:] = part.transpose(2, 0, 1)
@@ -57,12 +69,11 @@ class Square:
         return np.asarray(square.resize((side, side), Image.Resampling.BILINEAR))
 
     def grey_view(self, picture: NDArray, side: int) -> NDArray[np.uint8]:
-        """Of a grey picture, as `level` gives it. Dark video has few levels, hence the floats."""
-        x, y = max(self.x, 0), max(self.y, 0)
-        part = picture[y : max(self.y + self.side, 0), x : max(self.x + self.side, 0)]
+        """Scale this part of a grey picture to `side` pixels, and standardise it with `level`."""
+        x, y, part = max(self.x, 0), max(self.y, 0), self.crop(picture)
         if not part.size:
             return level(np.zeros((side, side), np.float32), np.zeros((side, side), bool))
-        grey = part.astype(np.float32)
+        grey = part.astype(np.float32)  # Dark video has too few levels to round again.
         before = np.array([y - self.y, x - self.x])
         padded = np.pad(grey, np.stack([before, self.side - before - grey.shape], 1), "edge")
         resized = Image.fromarray(padded).resize((side, side), Image.Resampling.BILINEAR)
@@ -72,8 +83,26 @@ class Square:
         return level(np.asarray(resized), inside)
 
 
+def tiles(picture: NDArray, side: float) -> list[Square]:
+    """Cover a picture with squares that overlap by at least a quarter."""
+
+    def centres(length: int) -> list[float]:
+        if length <= side + 1:
+            return [(length - 1) / 2]
+        count = math.ceil((length - side) / (0.75 * side)) + 1
+        return (np.linspace(side / 2, length - side / 2, count) - 0.5).tolist()
+
+    height, width = picture.shape[:2]
+    return [Square.around(np.array([x, y]), side) for y in centres(height) for x in centres(width)]
+
+
+def resize(picture: NDArray, shape: tuple[int, int]) -> NDArray:
+    """Scale a picture to (height, width)."""
+    return np.asarray(Image.fromarray(picture).resize(shape[::-1], Image.Resampling.BILINEAR))
+
+
 def to_grey(picture: NDArray) -> NDArray:
-    """All three colours count alike: a colour sensor's cast says nothing of infrared light."""
+    """Average the three colours equally, since a sensor's colours mean nothing in infrared."""
     if picture.ndim == 2:
         return picture
     return (
@@ -82,10 +111,22 @@ def to_grey(picture: NDArray) -> NDArray:
 
 
 def level(grey: NDArray, inside: NDArray) -> NDArray[np.uint8]:
-    """An infrared view (0 to 255) at a standard brightness and contrast, as RGB.
+    """Bring an infrared view to a standard brightness and contrast.
 
-    So tint, exposure and the stimulus light make no difference to a network. What is not `inside`
-    the picture is an even grey, since black would pass for pupil.
+    Tint, exposure and the stimulus light then make no difference to a network.
+
+    Parameters
+    ----------
+    grey
+        The view, from 0 to 255.
+    inside
+        Which of its pixels lie in the picture. The others become an even grey, because black
+        would be mistaken for a pupil.
+
+    Returns
+    -------
+    numpy.ndarray
+        An RGB array of bytes, with three equal channels.
     """
     known = grey[inside] if inside.any() else grey
     mean = known.mean()

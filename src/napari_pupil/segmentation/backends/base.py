@@ -40,8 +40,8 @@ class NetworkOutput(Protocol):
             None if the view shows no such disc.
         """
 
-    def lid_cover(self, outline: NDArray) -> float:
-        """Return the share of a disc that the lids cover, or NaN if the network maps no lids."""
+    def lid_cover(self, points: NDArray) -> float:
+        """Return the share of (x, y) points under the lids, or NaN if the network maps none."""
 
 
 class Backend(ABC):

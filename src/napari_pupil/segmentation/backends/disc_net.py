@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, special
 
@@ -15,8 +14,6 @@ from napari_pupil.segmentation.model_file import Model
 # Each cell of a map covers this many pixels of the view.
 _CELL_PX = 4
 _LID_OPENING = 2
-# The radii of five rings of equal area, at which a disc's cover is sampled.
-_RINGS = np.sqrt(np.linspace(0.1, 0.9, 5))[:, None, None]
 
 
 @dataclass(frozen=True)
@@ -35,11 +32,10 @@ class DiscMaps:
         edge = read_edge(self.maps[disc] - level, (picture_box + 0.5) / _CELL_PX - 0.5, snap_to)
         return edge and replace(edge, disc=edge.disc.scaled(_CELL_PX, 0), blur=edge.blur * _CELL_PX)
 
-    def lid_cover(self, outline: NDArray) -> float:
+    def lid_cover(self, points: NDArray) -> float:
         if len(self.maps) <= _LID_OPENING:
             return math.nan
-        centre = outline.mean(axis=0)
-        x, y = ((centre + (outline - centre) * _RINGS).reshape(-1, 2).T + 0.5) / _CELL_PX - 0.5
+        x, y = (points.T + 0.5) / _CELL_PX - 0.5
         opening = ndimage.map_coordinates(self.maps[_LID_OPENING], [y, x], order=1, mode="nearest")
         return float(special.expit(-2 * opening).mean())
 

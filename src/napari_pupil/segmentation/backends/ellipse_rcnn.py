@@ -54,7 +54,7 @@ class Detections:
         presence = float(np.interp(self.scores[disc], (0.3, 0.85), (0, 1)))
         return Edge(found, edge.blur * float(cell.mean()) * 0.6, edge.share_in_view, presence)
 
-    def lid_cover(self, outline: NDArray) -> float:
+    def lid_cover(self, points: NDArray) -> float:
         return math.nan
 
 
