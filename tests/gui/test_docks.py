@@ -3,8 +3,6 @@ from itertools import product
 import numpy as np
 import pytest
 from napari._qt._qplugins._qnpe2 import _toggle_or_get_widget
-from napari_pupil.exams.plot_data import Line, Plot
-from napari_pupil.presets import PRESETS, Preset, register_preset
 from pydantic import BaseModel, Field
 from qtpy.QtCore import QPoint, QPointF, Qt
 from qtpy.QtGui import QWheelEvent
@@ -12,8 +10,10 @@ from qtpy.QtWidgets import QAbstractSpinBox, QApplication, QComboBox, QDockWidge
 
 from napari_pupil import open_analysis
 from napari_pupil.exams import SurgeryExam
+from napari_pupil.exams.plot_data import Line, Plot
 from napari_pupil.geometry import Disc, Ellipse, Eye
 from napari_pupil.gui.docks import ControlDock
+from napari_pupil.presets import PRESETS, Preset, register_preset
 from napari_pupil.reactions import DETECTORS, Detection, Detector, Reaction, register_detector
 from napari_pupil.segmentation import Segmenter
 from napari_pupil.video.writer import write_video
@@ -59,7 +59,9 @@ def test_the_wheel_changes_no_control_and_is_passed_on_for_scrolling(user):
     for control, step in product(controls, (-120, 120)):
         value = control.text if isinstance(control, QAbstractSpinBox) else control.currentIndex
         before, at, still = value(), QPointF(5, 5), (Qt.ScrollPhase.NoScrollPhase, False)
-        wheel = QWheelEvent(at, at, QPoint(), QPoint(0, step), Qt.MouseButton.NoButton, PLAIN, *still)
+        wheel = QWheelEvent(
+            at, at, QPoint(), QPoint(0, step), Qt.MouseButton.NoButton, PLAIN, *still
+        )
         QApplication.sendEvent(control, wheel)
         assert (value(), wheel.isAccepted()) == (before, False)
     assert user.analysis.path.read_bytes() == stored

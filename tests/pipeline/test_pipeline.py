@@ -10,7 +10,8 @@ from PIL import Image
 from napari_pupil import PupilError, analyze, open_analysis
 from napari_pupil.analysis.edits import annotations, corrections
 from napari_pupil.geometry import Ellipse
-from napari_pupil.pipeline.run import plan_job
+from napari_pupil.pipeline.plan import plan_run
+from napari_pupil.pipeline.run import make_job
 from napari_pupil.video.writer import write_video
 from tests import drawn
 
@@ -41,7 +42,9 @@ def test_a_width_is_the_extent_of_the_mask(analysis):
 
 def test_a_cancelled_run_keeps_its_chunks_and_resumes_to_the_clean_result(video, analysed_once):
     with open_analysis(video) as analysis:
-        with closing(plan_job(analysis).steps()) as steps:
+        plan = plan_run(analysis)
+        analysis.start_run(plan.run)
+        with closing(make_job(analysis, plan).steps()) as steps:
             next(steps)
         analysis.refresh()
         assert analysis.measurements["reason"].tolist() == [""] * 64 + ["not analysed"] * 236

@@ -4,7 +4,7 @@ import onnxruntime
 import pytest
 
 from napari_pupil.segmentation import load_model
-from napari_pupil.segmentation.runtime import open_session
+from napari_pupil.segmentation.backends.onnx import open_session
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ from napari_pupil.wording import column_key
 REVEALABLE = ("raters", "labels", "notes", "pictures")
 _STUDY_COLUMNS = ("study_id", "group")
 _SETTINGS = {
-    *("reading", "reader_version", "pair_clock", "detector", "preset", "eyes", "regions", "side"),
+    *("reading", "reader_version", "pairing", "detector", "preset", "eyes", "regions", "side"),
     *("mirrored", "scale", "find_light", "study", "blackouts", "run"),
 }
 # The text fields of records that hold one of our own words, or a key that is never exported.
@@ -285,4 +285,3 @@ def _secret_key() -> bytes:
 
 
 NAMED = Sharing()
-file_stem = shown_name = None  # SHIM

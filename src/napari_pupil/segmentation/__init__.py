@@ -3,7 +3,6 @@
 from napari_pupil.segmentation.infrared import InfraredSegmenter
 from napari_pupil.segmentation.model_file import Model, load_model
 from napari_pupil.segmentation.preset_detection import UnknownVideoKindError, make_segmenter
-from napari_pupil.segmentation.presets import parse_preset
 from napari_pupil.segmentation.segmenter import Segmenter
 from napari_pupil.segmentation.surgical import SurgicalSegmenter
 from napari_pupil.segmentation.survey import Survey
@@ -17,5 +16,4 @@ __all__ = [
     "UnknownVideoKindError",
     "load_model",
     "make_segmenter",
-    "parse_preset",
 ]

@@ -116,7 +116,9 @@ def find_stereo_view(picture: NDArray, limbus: Disc) -> Region | None:
     eye, size = standardised_patch(np.zeros(2)), box[2:] - box[:2]
     # The two views see the eye from different sides, so it is displaced in one of them.
     disparities = [size * (x, y) for x in np.linspace(-0.4, 0.4, 17) for y in (-0.06, 0, 0.06)]
-    for axis, first in enumerate((Region(0, 0, width // 2, height), Region(0, 0, width, height // 2))):
+    for axis, first in enumerate(
+        (Region(0, 0, width // 2, height), Region(0, 0, width, height // 2))
+    ):
         half = (first.width, first.height)[axis]
         shift = np.eye(2)[axis] * (half if limbus.ellipse.centre[axis] < half else -half)
         if size[axis] < 1.2 * half and any(

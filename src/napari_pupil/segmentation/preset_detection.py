@@ -272,8 +272,3 @@ def only_kind(model: str | Path) -> ModelKind | None:
     """Return the kind of video that a model is for, or None if it is for both."""
     kinds = () if str(model) in MODEL_NAMES else load_model(model).card.presets
     return kinds[0] if len(kinds) == 1 else None
-
-
-def guess_preset(pictures: Iterable[NDArray]) -> ModelKind:
-    """Replaced by `detect_kind`."""
-    return detect_kind(pictures, "the labelled pictures")

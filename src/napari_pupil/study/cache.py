@@ -85,10 +85,6 @@ def read_recording_summary(
     view
         Applied to the analysis before it is summed up.
     """
-    if isinstance(source, Path):  # SHIM
-        from napari_pupil import open_analysis
-
-        source, view = view or open_analysis(source), None
     copies = source if isinstance(source, Copies) else source.copies
     state = source.state() if isinstance(source, Copies) else source.state
     key = ascii((min(copies.paths), options, view and view.cache_key))
@@ -153,10 +149,3 @@ def _summarise(analysis: Analysis, options: EndpointOptions) -> RecordingSummary
         reactions_by=options.reactions_by,
         provenance=count_human_work(analysis),
     )
-
-
-_work_out = _summarise  # SHIM
-
-
-def state_of(store: Any, *choices: object) -> str:  # SHIM
-    return short_hash(repr((store.state(), choices)))

@@ -40,7 +40,6 @@ class Cohort:
 
     members: Sequence[CohortMember]
     anonymous: bool = False
-    behind_sheet: bool = False  # SHIM
 
     @property
     def analysed(self) -> list[CohortMember]:

@@ -13,11 +13,11 @@ from scipy import ndimage
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.datasets import LabelledFrame
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL, own_labels
-from napari_pupil.segmentation.preset_detection import guess_preset
+from napari_pupil.pipeline.sampling import sample_indices
+from napari_pupil.segmentation.preset_detection import detect_kind
 from napari_pupil.training.sources import Source, source_from_labels
 
 _HELD_SHARE = 0.25
-_FRAMES_TO_DETECT_KIND = 9
 _MAX_NAMED_ERRORS = 5
 # An iris is about as round as its pupil, and the opening between the lids is far more elongated.
 _MAX_RELATIVE_ELONGATION = 1.8
@@ -57,13 +57,13 @@ def assign_kinds(frames: Sequence[LabelledFrame], kind: str | None) -> list[Labe
 
 
 def _detect_kind(frames: Sequence[LabelledFrame]) -> str:
+    pictures = (frames[index].read()[0] for index in sample_indices(len(frames)))
     try:
-        pictures = [f.read()[0] for f in frames[:: -(-len(frames) // _FRAMES_TO_DETECT_KIND)]]
+        return detect_kind(pictures, str(frames[0].root))
     except PupilError:
         for _ in _read_frames(frames):  # Raises an error that names every bad file.
             pass
         raise
-    return guess_preset(pictures)
 
 
 def hold_back(frames: Sequence[LabelledFrame], groups: Sequence[str], seed: int) -> list[bool]:

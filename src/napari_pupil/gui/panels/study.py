@@ -22,7 +22,7 @@ from napari_pupil.gui.workers import ChildProcess, Worker, wait_for
 from napari_pupil.reports.html import shown
 from napari_pupil.storage.records import CONSENSUS
 from napari_pupil.study.cohort import Cohort
-from napari_pupil.study.discovery import find_cohort
+from napari_pupil.study.discovery import find_cohort, require_current_sheet
 from napari_pupil.study.entries import find_entries
 from napari_pupil.study.files import RESULTS, SHEET, find_videos, own_sheet
 from napari_pupil.study.member import CohortMember
@@ -262,8 +262,7 @@ class StudyPanel(Panel):
         if self.batch.running:
             raise PupilError("Wait for the folder to be analysed, or cancel that.")
         folder, cohort = self._study()
-        if cohort.behind_sheet:
-            raise PupilError("The sheet has changed. Press Analyse folder first, to take it in.")
+        require_current_sheet(cohort)
         export_cohort(self.session, cohort, folder)
 
 
