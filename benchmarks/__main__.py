@@ -23,7 +23,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if set(arguments.parts) - {*PARTS, *TRAINING}:
         parser.error(f"the parts are {', '.join(PARTS + TRAINING)}")
-    arguments.edits.mkdir(parents=True, exist_ok=True)
+    arguments.work.mkdir(parents=True, exist_ok=True)
     for part in arguments.parts or PARTS:
         print(f"\n== {part} ==", flush=True)
         import_module(f"benchmarks.{part}").run(arguments)

@@ -76,7 +76,7 @@ def run(arguments):
             f"(median); over 0.05 in {(errors > 0.05).sum()}, missing in {np.isnan(errors).sum()}"
         )
     for clip in sorted((arguments.data / "videos").glob("surgery_*")):
-        analysis = analyse_afresh(clip, arguments.edits, arguments.model)
+        analysis = analyse_afresh(clip, arguments.work, arguments.model)
         ratios = analysis.measurements[["pupil_limbus_ratio", "mean_diameter_ratio"]]
         print(
             f"{clip.name}: {len(ratios.dropna())} of {len(ratios)} frames measured, s.d. "

@@ -19,7 +19,7 @@ def train(*arguments):
 
 def model_without(camera, arguments):
     """It starts from the surgical model, which has seen no infrared frame."""
-    path, folder = arguments.edits / f"without_{camera}.pupilmodel", arguments.data / "infrared"
+    path, folder = arguments.work / f"without_{camera}.pupilmodel", arguments.data / "infrared"
     index = pd.read_csv(folder / "index.csv").query("split == 'train'")
     held = [f"--hold-out={group}" for group in index[index["dataset"] == camera]["group"].unique()]
     if not path.exists():

@@ -54,7 +54,7 @@ def errors(angles, work):
 
 def run(arguments):
     for angles in ("doubled", "paper"):
-        each = errors(angles, arguments.edits)
+        each = errors(angles, arguments.work)
         a, b, angle = each.mean(axis=0)
         print(
             f"{angles}: mean errors of A {a:.2f} px, B {b:.2f} px, the angle {angle:.2f} degrees; "

@@ -94,7 +94,7 @@ def run(arguments):
     )
     for clip in sorted((arguments.data / "videos").glob("infrared_*")):
         start = time.perf_counter()
-        analysis = analyse_afresh(clip, arguments.edits, arguments.model)
+        analysis = analyse_afresh(clip, arguments.work, arguments.model)
         print(
             f"{clip.name}: {headline(analysis)}; "
             f"{len(analysis) / (time.perf_counter() - start):.0f} frames a second"

@@ -92,6 +92,6 @@ def run(arguments):
     card = RECIPES["lin-resnet101"].card
     _, graph = export_network(build_network(card), card)
     print(
-        f"ResNet-101, untrained: {ms_per_pass(Model(arguments.edits, card, graph, ''), 5):.0f} ms "
+        f"ResNet-101, untrained: {ms_per_pass(Model(arguments.work, card, graph, ''), 5):.0f} ms "
         "a pass"
     )

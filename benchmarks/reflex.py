@@ -54,10 +54,10 @@ def run(arguments):
     }
     print(pd.DataFrame(errors | {"reflexes": (ours - device).count()}).round(3).to_string())
     for name, test in PATIENTS.items():
-        path = arguments.edits / f"swinging {name}.mp4"
+        path = arguments.work / f"swinging {name}.mp4"
         if not path.exists():
             write_video(path, film_eyes(test, (144, 448), 30), test.fps, crf="23")
-        light = analyse_afresh(path, arguments.edits, arguments.model).pupillometry
+        light = analyse_afresh(path, arguments.work, arguments.model).pupillometry
         rapd, (right, left) = light.rapd, test.afferent
         onsets = np.abs([stimulus.start_s for stimulus in light.stimuli] - test.onsets).max()
         print(

@@ -41,12 +41,12 @@ def measure(*arguments):
 def run(arguments):
     results = []
     for frames in (2_700, 27_000):
-        video = long_video(arguments.edits, frames)
+        video = long_video(arguments.work, frames)
         analysis = video.with_name(f"{video.name}.pupil")
         analysis.unlink(missing_ok=True)
         decoding = decode_seconds(video)
         seconds, over_time = measure(
-            "analyze", video, "--model", arguments.model, "--out", arguments.edits / "results"
+            "analyze", video, "--model", arguments.model, "--out", arguments.work / "results"
         )
         memory = over_time.max()
         results.append((seconds, memory))

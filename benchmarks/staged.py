@@ -23,8 +23,8 @@ def detections(analysis, detector):
 
 def run(arguments):
     videos = [
-        (staged, analyse_afresh(staged.path, arguments.edits, arguments.model))
-        for staged in stage(arguments.data, arguments.split, arguments.edits)
+        (staged, analyse_afresh(staged.path, arguments.work, arguments.model))
+        for staged in stage(arguments.data, arguments.split, arguments.work)
     ]
     print(f"Staged from {arguments.split} frames.")
     _report_reactions([(staged, analysis) for staged, analysis in videos if staged.reactions])

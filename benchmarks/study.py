@@ -54,7 +54,7 @@ def long_analysis(video, path):
 
 
 def run(arguments):
-    videos, work = draw_videos(arguments.edits / "study"), arguments.edits / "study_runs"
+    videos, work = draw_videos(arguments.work / "study"), arguments.work / "study_runs"
     shutil.rmtree(work, ignore_errors=True)
     singles = [
         measure("analyze", video, "--store", work / "one", "--out", work / "single")

@@ -44,7 +44,7 @@ def mean_dice(model, frames):
 
 def run(arguments):
     for camera in (infrared_camera, staged_camera):
-        folder = arguments.edits / camera.__name__
+        folder = arguments.work / camera.__name__
         shutil.rmtree(folder, ignore_errors=True)
         teaching, others = (camera(arguments.data, split) for split in ("train", "val"))
         for number in np.random.default_rng(0).permutation(len(teaching))[:FRAMES]:

@@ -67,8 +67,8 @@ def edit_costs(viewer, workspace):
 
 
 def run(arguments):
-    video = long_video(arguments.edits, 27_000)
-    scratch = arguments.edits / "edits" / "edited.pupil"
+    video = long_video(arguments.work, 27_000)
+    scratch = arguments.work / "edits" / "edited.pupil"
     scratch.parent.mkdir(exist_ok=True)
     os.environ["NAPARI_PUPIL_DATA"] = str(scratch.parent)
     shutil.copy(analyze(video, model=arguments.model).path, scratch)

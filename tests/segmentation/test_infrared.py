@@ -69,7 +69,7 @@ def test_snapping_removes_most_of_a_large_error_and_keeps_the_centre(guess_px):
 
 @pytest.mark.xfail(
     strict=True,
-    reason="snapping stops 1.2 px short of each edge, as labellers of real eyes differ by that much",
+    reason="snapping stops 1.2 px short of each edge, as labellers differ by that much",
 )
 @pytest.mark.parametrize("guess_px", [80, 100])
 def test_snapping_reaches_the_drawn_edge(guess_px):

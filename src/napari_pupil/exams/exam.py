@@ -151,7 +151,8 @@ class Exam(ABC):
         """For each frame, whether either eye blinks."""
         blinks = np.zeros(len(self.excluded), bool)
         for track in self.tracks:
-            blinks |= np.interp(self.recording.times, track.times, track.trace.blink) >= 0.5
+            is_blink = track.columns["status"] == "blink"
+            blinks |= np.interp(self.recording.times, track.times, is_blink) >= 0.5
         return blinks
 
     def gaps(self, eye_index: int) -> NDArray:

@@ -126,9 +126,7 @@ class Track:
         table = pd.DataFrame(
             {n: self.per_frame(values, fills.get(n, np.nan)) for n, values in self.columns.items()}
         )
-        table.insert(
-            2, "eye", pd.Categorical.from_codes(np.zeros(count, int), pd.Index([self.name]))
-        )
+        table.insert(2, "eye", pd.Series(self.name, table.index, "category"))
         return table
 
     @cached_property

@@ -220,8 +220,9 @@ class Sharing:
             for file in analysis.recording.files
         )
         kept = {key: getattr(settings, key) for key in _SETTINGS}
+        kept |= {"study": self.study(settings.study), "run": run}
         return analysis.snapshot(
-            settings=Settings(**kept | {"study": self.study(settings.study), "run": run}),
+            settings=Settings(**kept),
             records=self._records(analysis.edits.records(), analysis.edits.raters()),
             recording=replace(analysis.recording, files=files),
         )

@@ -109,7 +109,7 @@ class _MemoryExcelWriter(ExcelWriter):
     def write_worksheet(self, ws: Any) -> None:
         writer = WorksheetWriter(ws, io.BytesIO())
         writer.write()
-        ws._drawing, ws._rels = None, writer._rels
+        ws._drawing, ws._rels = None, writer._rels  # type: ignore[attr-defined]
         self._archive.writestr(ws.path[1:], writer.read())  # type: ignore[attr-defined]
         self.manifest.append(ws)
 

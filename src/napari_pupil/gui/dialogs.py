@@ -75,7 +75,7 @@ def ask_form(title: str, text: str, action: str, form: Container) -> dict[str, A
 
 def ask_number(title: str, question: str, value: float, action: str, step: float = 0.01) -> float:
     """Ask for a positive number, which is whole if `step` is 1."""
-    kind = SpinBox if step == 1 else FloatSpinBox
+    kind: Any = SpinBox if step == 1 else FloatSpinBox
     box = kind(name="number", value=value, min=step, max=100_000, step=step)
     form = Container(widgets=[box], labels=False)
     return float(ask_form(title, question, action, form)["number"])

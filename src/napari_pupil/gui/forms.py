@@ -67,7 +67,7 @@ def _widget(name: str, field: FieldInfo, labels: Mapping[Any, str] | None) -> An
         for limit, (key, option, side) in product(field.metadata, _LIMITS):
             if hasattr(limit, key):
                 options[option] = getattr(limit, key) + side * margin
-    widget = create_widget(annotation=annotation, name=name, label=title, options=options)
+    widget: Any = create_widget(annotation=annotation, name=name, label=title, options=options)
     if annotation is float:
         widget.native.setDecimals(max(widget.native.decimals(), _DECIMALS))
         widget.range = options["min"], options["max"]  # Qt had rounded them to fewer decimals.

@@ -38,13 +38,16 @@ class Plugin(QObject):
     def __init__(self, viewer: Any) -> None:
         super().__init__()
         self.viewer = weakref.proxy(viewer)
-        self.session = session = Session(self)
+        session = Session(self)
+        self.session: Session = session
         self.layers = layers = LayerManager(session, self.viewer)
         self.masks, self.ellipses = MaskLayers(session, layers), EllipseLayer(session, layers)
         self.edge_points, self.region = EdgePoints(session, layers), RegionDrawing(session, layers)
         self.blackouts, self.ruler = BlackoutDrawing(session, layers), RulerDrawing(session, layers)
-        self.player, self.runner = Player(session), Runner(session)
-        self.annotator, self.corrector = Annotator(session), Corrector(session)
+        self.player: Player = Player(session)
+        self.runner: Runner = Runner(session)
+        self.annotator: Annotator = Annotator(session)
+        self.corrector: Corrector = Corrector(session)
         self.docks: dict[type, QWidget] = {}
         """The newest dock of each class."""
         for name in COMMANDS:

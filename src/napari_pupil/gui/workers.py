@@ -108,7 +108,12 @@ def wait_for(title: str, work: Callable[[Progress], T]) -> T:
     """
     outcomes: list[Future[T]] = []
     worker, loop = Worker(), QEventLoop()
-    worker.start(work, lambda outcome: (outcomes.append(outcome), loop.quit()))
+
+    def finish(outcome: Future[T]) -> None:
+        outcomes.append(outcome)
+        loop.quit()
+
+    worker.start(work, finish)
     QTimer(loop, singleShot=True, timeout=loop.quit).start(_DIALOG_DELAY_MS)
     loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
     if not outcomes:

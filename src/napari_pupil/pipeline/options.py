@@ -133,7 +133,7 @@ def _take_settings(given: dict[str, Any]) -> dict[str, Any]:
     """Remove the options that are fields of `Settings` from `given`, and return those fields."""
     if "mm_per_px" in given and "limbus_mm" in given:
         raise PupilError("give the size of a pixel or of the limbus, not both")
-    settings = {name: given.pop(name) for name in ("mirrored", "study") if name in given}
+    settings: dict[str, Any] = {n: given.pop(n) for n in ("mirrored", "study") if n in given}
     if "eye" in given:
         settings["side"] = given.pop("eye")
     if "preset" in given:

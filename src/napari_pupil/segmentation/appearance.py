@@ -110,7 +110,8 @@ def find_stereo_view(picture: NDArray, limbus: Disc) -> Region | None:
     def standardised_patch(shift: NDArray) -> NDArray:
         left, top, right, bottom = np.rint(box + np.tile(shift, 2)).tolist()
         patch = image.crop((left, top, right, bottom)).resize((16, 16), Image.Resampling.BILINEAR)
-        centred = np.ravel(patch) - np.mean(patch)
+        pixels = np.asarray(patch).ravel()
+        centred = pixels - pixels.mean()
         return centred / (np.linalg.norm(centred) + 1e-6)
 
     eye, size = standardised_patch(np.zeros(2)), box[2:] - box[:2]

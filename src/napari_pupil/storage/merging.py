@@ -53,7 +53,8 @@ def read_merged(copies: Sequence[Store]) -> tuple[Contents, Store]:
 
 def merge_contents(each: Sequence[Contents], source: Contents) -> Contents:
     """Merge records and settings. The recording and the run are those of `source`."""
-    counts, records = Counter[str](), {}
+    counts = Counter[str]()
+    records: dict[str, Record] = {}
     for contents in each:
         present = {content_hash(record): record for record in contents.records}
         counts |= Counter(dict.fromkeys(present, 1) | dict(contents.change_counts))

@@ -39,7 +39,7 @@ def find_entries(paths: Sequence[Path], sheet: Path | None = None) -> list[Entry
     entries = [] if sheet is None else _from_sheet(sheet, paths, list(subfolders))
     listed = {path for entry in entries for path in entry.paths}
     entries += [
-        Entry((path,), sheet_row=sheet and SheetRow(_identity(sheet, path)))
+        Entry((path,), sheet_row=SheetRow(_identity(sheet, path)) if sheet else None)
         for path in subfolders
         if path not in listed
     ]

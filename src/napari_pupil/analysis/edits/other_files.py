@@ -85,7 +85,7 @@ def changes_from_colleague(analysis: StoredAnalysis, other: StoredAnalysis) -> l
     contents = other.copies.read()
     _check_same_video(analysis, contents, other.path)
     theirs = [record for record in contents.records if not isinstance(record, Correction)]
-    by_key = {(record.TABLE, record.key): record for record in theirs}
+    by_key: dict[object, Record] = {(record.TABLE, record.key): record for record in theirs}
     updates = [
         Change(own, by_key[own.TABLE, own.key])
         for own in analysis.edits.records()

@@ -15,7 +15,7 @@ _COLUMNS = ("name", "group", "dataset", "note")
 
 
 class _Row(NamedTuple):
-    index: Path
+    table: Path
     folders: tuple[str, ...]
     name: str
     group: str
@@ -52,7 +52,7 @@ def apply_index(frames: Sequence[LabelledFrame], *indexes: Path) -> list[Labelle
             stem = path.stem if path.suffix in IMAGE_SUFFIXES else path.name
             rows[stem].append(_Row(index, path.parent.parts, name, *cells))
     matches = [_matching_rows(frame, rows) for frame in frames]
-    if unused := set(indexes) - {row.index for found in matches for row in found}:
+    if unused := set(indexes) - {row.table for found in matches for row in found}:
         raise PupilError(
             f"{min(unused)}: its names match none of the frames, such as {frames[0].name}"
         )
@@ -67,7 +67,7 @@ def apply_index(frames: Sequence[LabelledFrame], *indexes: Path) -> list[Labelle
             video_of_row.setdefault(row, frame.group) != frame.group for row in found
         ):
             raise PupilError(
-                f"{found[0].index}: {found[0].name} stands for frames of more than one video; "
+                f"{found[0].table}: {found[0].name} stands for frames of more than one video; "
                 "list each frame once, with its folder, such as patient_a/frame_0001"
             )
         groups_of_video[frame.group] |= groups

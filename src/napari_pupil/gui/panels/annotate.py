@@ -9,7 +9,7 @@ from qtpy.QtWidgets import QFileDialog
 from napari_pupil.analysis.edits import annotations
 from napari_pupil.formats.export import export_annotations
 from napari_pupil.gui.dialogs import check_rater
-from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.panels.exports import describe_renamed
 from napari_pupil.gui.panels.importing import import_file
 from napari_pupil.gui.panels.table import Column, StretchTable, strength_column, time_columns
@@ -58,7 +58,7 @@ class AnnotatePanel(Panel):
             ),
         ]
         command = self.command
-        files = {"Import…": partial(import_file, self.session), "Export…": self._export}
+        files: Actions = {"Import…": partial(import_file, self.session), "Export…": self._export}
         self.add(
             self.blind_box,
             row("Mark", self.kind, self.name),

@@ -9,6 +9,9 @@ from qtpy.QtWidgets import QCheckBox, QMenu, QPushButton, QVBoxLayout, QWidget
 from napari_pupil.gui.keymap import COMMANDS
 from napari_pupil.gui.plugin import Plugin
 
+Actions = Mapping[str, Callable[[], object]]
+"""What each entry of a menu, or each button, does."""
+
 
 class Panel(QWidget):
     """A column of controls, which report their errors and leave the keyboard with the viewer."""
@@ -34,7 +37,7 @@ class Panel(QWidget):
         box.clicked.connect(lambda: self.plugin.perform(partial(action, box.isChecked())))
         return box
 
-    def menu(self, text: str, actions: Mapping[str, Callable[[], object]]) -> QPushButton:
+    def menu(self, text: str, actions: Actions) -> QPushButton:
         button = QPushButton(text, focusPolicy=Qt.FocusPolicy.NoFocus)
         button.setMenu(QMenu(button))
         for title, action in actions.items():

@@ -14,7 +14,7 @@ from napari_pupil.gui.opening import open_recording
 from napari_pupil.gui.panels.analyse import AnalysePanel
 from napari_pupil.gui.panels.annotate import AnnotatePanel
 from napari_pupil.gui.panels.backups import BackupOffers
-from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.panels.correct import CorrectPanel
 from napari_pupil.gui.panels.raters import rename_rater
 from napari_pupil.gui.panels.reflex import ReflexPanel
@@ -59,7 +59,7 @@ class ControlPanel(Panel):
             "One file for each eye…": self._open_pair,
             "Restore a backup…": self.backups.restore,
         }
-        raters = {
+        raters: Actions = {
             "Change the rater…": lambda: self.session.change_rater(ask_rater()),
             "Rename or merge a rater…": partial(rename_rater, self.session),
         }

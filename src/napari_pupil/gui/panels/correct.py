@@ -113,7 +113,7 @@ class CorrectPanel(Panel):
                 'better. "Suggest a frame" finds them.'
             )
         paths = [path for path, count in counts.items() if count]
-        arguments = [*paths, "--start", self.plugin.runner.model, "--preset", preset]
+        arguments = [*map(str, paths), "--start", self.plugin.runner.model, "--preset", preset]
         self.learning = dialog = LearningDialog(self, arguments)
         dialog.accepted.connect(partial(self._use_model, analysis, str(dialog.model)))
         dialog.show()

@@ -19,7 +19,7 @@ class DetectorPanel(Panel):
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__(plugin, margin=0)
-        self.form = Container()
+        self.form: Container = Container()
         self._built_for: object = None
         self.session.changed.connect(self._show)
         self._show()

@@ -12,7 +12,7 @@ from napari_pupil.errors import PupilError
 from napari_pupil.formats.anonymisation import REVEALABLE, Sharing
 from napari_pupil.gui.dialogs import Question, ask_folder
 from napari_pupil.gui.forms import build_form
-from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import show_file
 from napari_pupil.gui.workers import Progress, wait_for
@@ -56,7 +56,7 @@ def describe_renamed(paths: Sequence[Path]) -> str:
 def export_button(panel: Panel) -> QPushButton:
     """Make the menu of what can be exported from the open recording."""
     export = partial(_export_recording, panel.session)
-    actions = {
+    actions: Actions = {
         "Tables…": partial(export, Extras()),
         "Tables, report and plot…": partial(export, Extras(plot=True, report=True)),
         "Video of the selection, with outlines…": partial(export, Extras(), of_selection=True),

@@ -60,8 +60,8 @@ class ScorePanel(Panel):
             grid.addWidget(QLabel(subset), 1, column)
         for line, (name, tip) in enumerate(_SCORES.items(), 2):
             grid.addWidget(QLabel(name, toolTip=tip), line, 0)
-            for subset in range(len(_SUBSETS)):
-                grid.addWidget(self.cells[name, subset], line, subset + 1)
+            for column in range(len(_SUBSETS)):
+                grid.addWidget(self.cells[name, column], line, column + 1)
         start = self.button("Start consensus", self._start_consensus, "Take what both marked alike")
         self._settling = row(
             start, self.command("accept", "First"), self.command("reject", "Second")
@@ -71,9 +71,13 @@ class ScorePanel(Panel):
         self.add(self.table, stretch=1)
         self.add(self._settling)
         for box in (self.first, self.second, self.rule):
-            box.activated.connect(lambda: (self.session.select(None), self._show()))
+            box.activated.connect(self._on_choice)
         self.session.listed["score"] = lambda: self._listed
         self.session.changed.connect(self._show)
+
+    def _on_choice(self) -> None:
+        self.session.select(None)
+        self._show()
 
     def _show(self) -> None:
         session = self.session

@@ -180,7 +180,8 @@ class StudyPanel(Panel):
     # Opening recordings
 
     def _open(self, member: CohortMember) -> None:
-        paths, paired, session = (member.path,), False, self.session
+        paths: tuple[Path, ...] = (member.path,)
+        paired, session = False, self.session
         if member.summary is None and (sheet := own_sheet(folder := self._folder())):
             # The sheet may join this video to others.
             for entry in wait_for("Reading the sheet", lambda _: find_entries([folder], sheet)):
@@ -233,8 +234,13 @@ class StudyPanel(Panel):
         if model is not None:
             text = "Other models' results are replaced. Corrections and annotations are kept."
             ask("Analyse folder", text, f"Analyse all with {Path(model).name}")
-        options = {"out": folder / RESULTS, "sheet": own_sheet(folder), "store": session.store}
-        options |= {"model": model, "reactions-by": session.endpoint_options.reactions_by}
+        options = {
+            "out": folder / RESULTS,
+            "sheet": own_sheet(folder),
+            "store": session.store,
+            "model": model,
+            "reactions-by": session.endpoint_options.reactions_by,
+        }
         self.batch.start(["analyze", folder, *(f"--{n}={v}" for n, v in options.items() if v)])
         self._failures = 0
         self.progress.setRange(0, 0)
