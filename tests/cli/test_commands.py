@@ -87,7 +87,7 @@ def test_a_broken_video_is_named_and_the_others_finish(run, analysed):
         ("analyze frames --fps 5 --delta 0.1 --detector steps", "different detectors"),
         ("analyze frames --fps 5 --region 1,2", "x,y,width,height"),
         ("analyze frames --fps 5 --aspect-ratio wide", "4:3"),
-        ("analyze frames --fps 5 --out table.csv", "cannot be written"),
+        ("analyze frames --fps 5 --preset surgery --out table.csv", "cannot be written"),
         ("analyze frames --fps 5 --limbus-mm 117", "5 to 20 mm"),
         ("analyze frames --fps 5 --preset surgery --eyes 2", "infrared video only"),
         ("analyze frames --fps 5 --protocol on=3", "first"),

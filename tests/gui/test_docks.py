@@ -63,7 +63,7 @@ def test_the_wheel_changes_no_control_and_is_passed_on_for_scrolling(user):
             at, at, QPoint(), QPoint(0, step), Qt.MouseButton.NoButton, PLAIN, *still
         )
         QApplication.sendEvent(control, wheel)
-        assert (value(), wheel.isAccepted()) == (before, False)
+        assert (value(), wheel.isAccepted()) == (before, False), control
     assert user.analysis.path.read_bytes() == stored
 
 

@@ -12,7 +12,7 @@ def user(open_in_viewer, swinging):
 
 def test_both_eyes_are_named_plotted_and_corrected_on_their_own_sides(user):
     assert user.viewer.layers["Region"].text.values.tolist() == ["Right eye", "Left eye"]
-    assert [line.name for line in user.plot.timeline.lines] == ["right pupil", "left pupil"]
+    assert [line.label for line in user.plot.timeline.lines] == ["right pupil", "left pupil"]
     assert user.viewer.layers["Ellipses"].nshapes == 4
     assert user.plot.trials.isVisible()
 

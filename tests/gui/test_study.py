@@ -61,7 +61,7 @@ def test_a_folder_is_analysed_settled_reviewed_and_exported(user, analysed, file
     sheet = analysed.with_name("study.xlsx")
     pd.read_excel(sheet).assign(group="late").to_excel(sheet, index=False)
     user.press("Export study")
-    assert user.message.startswith("The sheet has changed")
+    assert "the study sheet has changed" in user.message
 
 
 def test_each_group_of_files_is_asked_about_with_buttons_that_name_the_choice(
@@ -132,10 +132,13 @@ def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone
     user.tab("Correct")
     user.press("Learn")
     assert "at least 5" in user.message
+    suggested = set()
     for _ in range(8):
         user.keys("Shift+J", "W")
+        suggested.add(user.session.frame)
     frames = sorted(frame for frame, _ in user.analysis.edits.corrections)
-    assert len(frames) == 8
+    assert len(suggested) == 8
+    assert frames == sorted(suggested - set(drawn.BLACK))
     assert frames[-1] - frames[0] > 200
     work = dict(user.analysis.edits.corrections)
 

@@ -283,7 +283,7 @@ def test_every_setting_is_known_to_be_fit_to_share_or_is_left_behind(analysis):
     text_fields = {
         name
         for model in (schema, *schema["$defs"].values())
-        for name, field in model["properties"].items()
+        for name, field in model.get("properties", {}).items()
         if '"string"' in json.dumps(field) and '"enum"' not in json.dumps(field)
     }
     own_words = {"detector", "preset", "asked", "model_sha256", "software_version"}

@@ -161,8 +161,8 @@ def test_the_methods_say_how_many_recordings_had_which_scale(analysis):
 class ToyExam(Exam):
     name, title, tabs = "toy", "Toy exams", ()
 
-    def mm_per_px(self, eye_index):
-        return None
+    def limbus_px(self, eye_index):
+        return 160.0
 
     def endpoints(self, options):
         return {"widest_px": 123.0}, {"spins": pd.DataFrame({"turns": [1, 2]})}

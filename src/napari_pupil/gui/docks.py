@@ -65,7 +65,8 @@ def show_docks(viewer: Any, resize: bool = False) -> Plugin:
             _, dock = viewer.window.add_plugin_dock_widget("napari-pupil", name)
         wrappers.append(dock.parentWidget())
         wrappers[-1].show()
-    plugin, window = plugin_of(viewer), wrappers[0].parentWidget()
+    assert dock is not None
+    plugin, window = dock.plugin, wrappers[0].parentWidget()
     if plugin.parent() is None:
         # The window owns the plugin, so that edits are still stored if the docks are closed.
         plugin.setParent(window)

@@ -163,10 +163,10 @@ class Session(QObject):
         """Hand the viewer to another rater, leaving nothing of the last one on the screen."""
         if name != self.rater:
             self._reset()
-            self._set_rater(name)
             if self._blind:
                 self.go_to(0)
                 self.rewound.emit()
+            self._set_rater(name)
 
     def _set_rater(self, name: str) -> None:
         self._take_rater(name)

@@ -84,10 +84,14 @@ class _WheelFilter(QObject):
         return True
 
 
+# Not a child of each control: Python forgets the children of widgets that Qt made itself.
+_WHEEL_FILTER = _WheelFilter()
+
+
 def let_wheel_scroll(root: QWidget) -> None:
     """Stop the mouse wheel from changing any combo box, spin box or tab bar in `root`."""
     for control in (root, *root.findChildren(QWidget)):
         if isinstance(control, QComboBox | QAbstractSpinBox | QTabBar):
-            control.installEventFilter(_WheelFilter(control))
+            control.installEventFilter(_WHEEL_FILTER)
             if control.focusPolicy() == Qt.FocusPolicy.WheelFocus:
                 control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)

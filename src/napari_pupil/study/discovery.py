@@ -150,7 +150,10 @@ def _differs(settings: Settings, entry: Entry) -> bool:
     assert entry.sheet_row is not None
     changes = entry.sheet_row.settings_changes(settings)
     changes.pop("sheet_values", None)
-    return settings.model_dump(include=set(changes)) != changes
+    stored = settings.model_dump(include=set(changes))
+    for values in (stored, changes):  # A column that is empty counts as absent.
+        values["study"] = {name: text for name, text in values.get("study", {}).items() if text}
+    return stored != changes
 
 
 def require_current_sheet(cohort: Cohort) -> None:

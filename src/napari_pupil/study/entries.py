@@ -47,7 +47,7 @@ def find_entries(paths: Sequence[Path], sheet: Path | None = None) -> list[Entry
         raise PupilError(f"{sheet}: it has no rows" if sheet else "name a video or a folder")
     firsts = [entry.paths[0] for entry in entries]
     folders = result_folders({path: subfolders.get(path, Path()) for path in firsts})
-    stacks = {path for path in firsts if path.is_dir() or path.suffix.lower() in TIFF_SUFFIXES}
+    stacks = {p for p in firsts if os.path.isdir(p) or p.suffix.lower() in TIFF_SUFFIXES}
     return [
         replace(entry, folder=folders[path], keeps_own_times=bool(stacks) and path not in stacks)
         for entry, path in zip(entries, firsts, strict=True)

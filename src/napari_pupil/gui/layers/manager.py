@@ -80,6 +80,7 @@ class LayerManager(QObject):
             else:
                 self.restore()
                 self._reset_axes()
+                self._move_slider()  # napari starts a new stack in its middle.
                 self.activate("video", "pan_zoom")
         finally:
             self._opening = False
