@@ -13,6 +13,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Run each file in one process, and all viewer tests in one: windows compete for the keys."""
+    for item in items:
+        group = (
+            "gui" if item.path.parent.name == "gui" else f"{item.path.parent.name}-{item.path.stem}"
+        )
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shared_data_folder(tmp_path_factory):
     """Fixtures that outlive one test keep out of the user's data folder too."""
