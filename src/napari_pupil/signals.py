@@ -1,7 +1,10 @@
 """Small operations on series over time, shared by reactions and reflexes."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 # An even grid over a very uneven trace could be any size.
 _MAX_GRID = 5_000_000
@@ -27,3 +30,20 @@ def nearest(times: NDArray, time_s: float) -> int:
     after = min(int(np.searchsorted(times, time_s)), len(times) - 1)
     before = max(after - 1, 0)
     return before if time_s - times[before] < times[after] - time_s else after
+
+
+def running_percentile(
+    values: NDArray,
+    window: int,
+    percentile: float = 50,
+    ends: Literal["reflect", "edge"] = "reflect",
+) -> NDArray:
+    """Filter with a running median or another percentile. `ends` is a mode of `numpy.pad`.
+
+    The values are padded here, because SciPy's own padding gives wrong results, and in some
+    versions crashes, if the window is longer than the values.
+    """
+    if not len(values):
+        return values
+    padded = np.pad(values, window, ends)
+    return ndimage.percentile_filter(padded, percentile, window)[window:-window]

@@ -100,7 +100,7 @@ def test_a_region_picks_one_of_two_pictures_and_measures_in_frame_pixels(tmp_pat
 def test_overriding_the_aspect_ratio_measures_again_and_stretches_corrections(tmp_path):
     squeezed = (np.asarray(Image.fromarray(f).resize((240, 240))) for f in drawn.clip_frames(4))
     write_video(tmp_path / "squeezed.mp4", squeezed, 25)
-    with pytest.raises(PupilError, match="stretched.*--aspect-ratio 4:3"):
+    with pytest.raises(PupilError, match=r"stretched.*--aspect-ratio 4:3"):
         analyze(tmp_path / "squeezed.mp4")
     first = analyze(tmp_path / "squeezed.mp4", aspect_ratio=1)
     corrections.paint(first, 0, np.pad(np.full((60, 30), 2, np.uint8), ((90, 90), (105, 105))), "A")

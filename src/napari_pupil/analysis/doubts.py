@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from napari_pupil.exams.track import EYE_LOST
+from napari_pupil.signals import running_percentile
 
 _LOW_CONFIDENCE = 0.7
 # A frame that is off its neighbours by a weak reaction's size.
@@ -61,7 +61,7 @@ def _scores_by_reason(table: pd.DataFrame, least_roundness: float) -> dict[str, 
     jump = np.zeros(len(table))
     if len(found) > 2:
         half_window = min(round(0.5 / float(np.median(np.diff(times)))), 60)
-        usual = ndimage.median_filter(ratio[found], 2 * max(half_window, 1) + 1, mode="mirror")
+        usual = running_percentile(ratio[found], 2 * max(half_window, 1) + 1)
         jump[found] = np.abs(ratio[found] - usual) / _JUMP
     roundness = np.fmin(
         (table["pupil_minor_px"] / table["pupil_major_px"]).to_numpy(),

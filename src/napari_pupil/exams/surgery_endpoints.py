@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions, Row, with_reasons
 from napari_pupil.exams.exam import Exam, middle_frames
 from napari_pupil.reactions import STRENGTHS
+from napari_pupil.signals import running_percentile
 from napari_pupil.wording import column_key
 
 # Sizes are a running median over a second, and over no fewer frames than this.
@@ -35,7 +35,7 @@ def smoothed_sizes(exam: Exam) -> dict[str, NDArray]:
     sizes = {unit: np.full(len(valid), np.nan) for unit in raw}
     for unit, values in raw.items():
         if valid.any() and not np.isnan(values[valid]).any():
-            sizes[unit][valid] = ndimage.median_filter(values[valid], window, mode="mirror")
+            sizes[unit][valid] = running_percentile(values[valid], window)
     return sizes
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.signals import runs
+from napari_pupil.signals import running_percentile, runs
 
 # A lid is on the pupil if it covers this much more than it usually does in this eye.
 _COVER_RISE = 0.25
@@ -47,7 +47,7 @@ def find_blinks(times: NDArray, lost: NDArray, cover: NDArray) -> NDArray:
     usual = np.zeros(len(times))
     if seen.any():
         window = min(2 * round(_USUAL_OVER_S / step / 2) + 1, 601)
-        typical = ndimage.percentile_filter(cover[seen], 25, window, mode="mirror")
+        typical = running_percentile(cover[seen], window, 25)
         usual = np.interp(times, times[seen], typical)
     covered = cover > usual + _COVER_RISE
     blink = np.zeros(len(times), bool)
@@ -73,7 +73,7 @@ def find_spikes(times: NDArray, sizes: NDArray) -> NDArray:
     if len(known) >= 5:
         half = int(np.clip(round(_SPIKE_S / np.median(np.diff(times))), 2, 100))
         levels = np.log(sizes[known])
-        off = np.abs(levels - ndimage.median_filter(levels, 2 * half + 1, mode="nearest"))
+        off = np.abs(levels - running_percentile(levels, 2 * half + 1, ends="edge"))
         # Across a gap, the neighbours are too far away to judge by.
         near = np.pad(times[known], half, "edge")
         spikes[known] = (off > _SPIKE) & (near[2 * half :] - near[: -2 * half] < 1)

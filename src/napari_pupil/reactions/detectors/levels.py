@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_pupil.reactions.trace import Trace
-from napari_pupil.signals import nearest
+from napari_pupil.signals import nearest, running_percentile
 
 STEP_S = 0.08
 # A longer time without a measurement is a gap. On the grid every gap is this long, which brings the
@@ -56,7 +56,7 @@ def _frame_step(trace: Trace) -> float:
 def without_glitches(values: NDArray, frame_step_s: float) -> NDArray:
     """Apply a running median, which removes a wrong frame or two but leaves a ramp unchanged."""
     half = min(round(_GLITCH_S / frame_step_s - 0.01), 50)
-    return ndimage.median_filter(values, 2 * half + 1, mode="mirror") if half else values
+    return running_percentile(values, 2 * half + 1) if half else values
 
 
 def resample(trace: Trace) -> Levels:

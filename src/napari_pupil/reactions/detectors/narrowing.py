@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from napari_pupil.reactions.reaction import Narrowing, Reaction
 from napari_pupil.reactions.trace import Trace
+from napari_pupil.signals import running_percentile
 
 _BIN_S = 2.0
 _MIN_SIZE = 0.04
@@ -30,7 +30,7 @@ def find_narrowing(trace: Trace, reactions: Sequence[Reaction]) -> list[Narrowin
         sudden[first + 1 : last + 1] += reaction.change / max(last - first, 1)
     # Sorting by bin and then by value puts each bin's median at its middle.
     level, slow = (
-        ndimage.median_filter(values[np.argsort(1000 * bins + values)][middles], 3, mode="nearest")
+        running_percentile(values[np.argsort(1000 * bins + values)][middles], 3, ends="edge")
         for values in (ratio, ratio - np.cumsum(sudden[:-1]))
     )
     found = []
