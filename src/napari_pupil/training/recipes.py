@@ -59,6 +59,9 @@ RECIPES = {
         plain=0.9,
     ),
     "surgery": Recipe(ModelCard()),
+    "surgery-refine": Recipe(
+        ModelCard(), start="default", steps=6_000, learning_rate=7e-4, broad_share=0.15, plain=0.7
+    ),
     "infrared": Recipe(
         ModelCard(presets=("infrared",), input_side=128, eye_share=0.7),
         start="default",

@@ -9,11 +9,16 @@ from napari_pupil.segmentation.model_file import ModelCard
 from napari_pupil.simulate.surgery.decoys import DECOYS, add_decoy
 from napari_pupil.simulate.texture import blend, clouds, soft_step, to_bytes
 from napari_pupil.training.augmentation.example import ABSENT, PRESENT, Example, make_example
-from napari_pupil.training.augmentation.pose import pose_eye, rotation
+from napari_pupil.training.augmentation.pose import PosedEye, pose_eye, rotation
 from napari_pupil.training.augmentation.surgery_effects import (
     add_clutter,
+    cover_margin,
+    darken_pupil,
+    expose,
+    paste_lens,
     recolour,
     relight,
+    shift_colours,
     simulate_camera,
 )
 from napari_pupil.training.recipes import Recipe
@@ -21,6 +26,7 @@ from napari_pupil.training.sources import Source, sampling_weights
 
 _NO_EYE_SHARE = 0.05
 _DECOY_SHARE = 0.3
+_EXPOSURE_SHARE = 0.35
 
 
 @dataclass(frozen=True)
@@ -74,10 +80,10 @@ class SurgicalExamples:
         no_eye = pair.random() < _NO_EYE_SHARE or not source.has_eye
         plain = pair.random() < mix.plain or not source.has_eye
         keep_ratio = no_eye or pair.random() < (0.75 if plain else 0.35)
-        ratio = eye.ratio if keep_ratio else pair.triangular(0.15, 0.72, 0.95)
+        ratio = eye.ratio if keep_ratio else pair.triangular(0.06, 0.72, 0.95)
         resized, sharp, size = np.random.default_rng([self._seed, index, 2]).random(3).tolist()
         if index % 2 and resized < mix.resized and not no_eye:
-            ratio = 0.25 + 0.68 * size
+            ratio = 0.12 + 0.81 * size**0.8
         if pair.random() < (0.7 if no_eye else mix.wide_view):
             radius = self._side / 2 * np.exp(rng.uniform(np.log(0.13), np.log(1.1)))
             centre = self._side * rng.uniform(0.2, 0.8, 2)
@@ -92,6 +98,8 @@ class SurgicalExamples:
             recolour(pair if pair.random() < 0.7 else rng, picture, depths[0], depths[1], radius)
         if not plain and rng.random() < _DECOY_SHARE:
             add_decoy(rng, picture, DECOYS[rng.integers(len(DECOYS))], depths[0], centre, radius)
+        if not no_eye:
+            self._add_difficulties(pair, rng, posed, centre, radius)
         if no_eye and source.has_eye:
             picture = _remove_eye(rng, picture, depths[1], radius)
         if rng.random() < (0.4 if plain else 0.9):
@@ -99,10 +107,38 @@ class SurgicalExamples:
         if rng.random() < (0.4 if plain else 0.9):
             relight(rng, picture, centre, radius)
         image = to_bytes(picture) if plain and sharp < mix.sharp else simulate_camera(rng, picture)
+        if rng.random() < _EXPOSURE_SHARE:
+            image = expose(rng, image)
         image[~(seen & self._inside_frame(rng, centre, radius))] = 0
         no_lids = np.full_like(depths[:1], np.nan)
         states = [ABSENT if no_eye else PRESENT] * 2
         return make_example(image, np.concatenate([depths, no_lids]), states, posed.outlines)
+
+    def _add_difficulties(
+        self,
+        pair: np.random.Generator,
+        rng: np.random.Generator,
+        posed: PosedEye,
+        centre: NDArray,
+        radius: float,
+    ) -> None:
+        """Add what the labelled frames rarely show. `pair` decides what both views share."""
+        picture, (pupil, limbus) = posed.picture, posed.depths
+        is_dark, is_recoloured = pair.random(2) < (0.08, 0.15)
+        if rng.random() < 0.12:
+            other = self._sources[rng.choice(len(self._sources), p=self._weights)].picture
+            # The other eye is enlarged until its pupil covers this one.
+            reach = 1.08 * np.hypot(*(posed.outlines[0] - centre).T).max()
+            size = max(reach * other.limbus_radii.mean() / other.pupil_radii.min(), radius)
+            axes = rotation(rng.uniform(0, 2 * np.pi))
+            lens = pose_eye(other, self._side, centre, size, other.ratio, axes).picture
+            paste_lens(rng, picture, lens, pupil, radius)
+        if is_dark:
+            darken_pupil(pair, picture, pupil, limbus, radius)
+        if rng.random() < 0.2:
+            cover_margin(rng, picture, posed.outlines[int(rng.random() < 0.3)], radius)
+        if is_recoloured:
+            shift_colours(pair, picture)
 
     def _inside_frame(self, rng: np.random.Generator, centre: NDArray, radius: float) -> NDArray:
         """Return the pixels within a random frame's edges, which sometimes cut the eye."""

@@ -11,9 +11,10 @@ from PIL import Image, ImageDraw, ImageFilter
 
 from napari_pupil.simulate.surgery.eye import IRISES, PUPILS, SCLERAS, Colour, pick_colour
 from napari_pupil.simulate.surgery.instruments import STEEL, add_glint, add_instrument, spotlight
-from napari_pupil.simulate.texture import blend, noise, soft_step, to_bytes
+from napari_pupil.simulate.texture import blend, clouds, noise, soft_step, to_bytes
 
 _INSTRUMENTS: list[Colour] = [STEEL] * 4 + [(0.15, 0.14, 0.13), (0.8, 0.8, 0.75), (0.2, 0.5, 0.7)]
+_LENS_MATTER: list[Colour] = [(0.8, 0.78, 0.7), (0.75, 0.6, 0.35), (0.5, 0.33, 0.15), (0.55,) * 3]
 
 
 def recolour(
@@ -49,6 +50,59 @@ def recolour(
     if rng.random() < 0.35:
         arcus = np.exp(-(((limbus / radius - rng.uniform(0.07, 0.15)) / 0.07) ** 2))
         blend(picture, (0.7, 0.73, 0.68), arcus * (1 - in_pupil) * rng.uniform(0.2, 0.7))
+
+
+def darken_pupil(
+    rng: np.random.Generator, picture: NDArray, pupil: NDArray, limbus: NDArray, radius: float
+) -> None:
+    """Take the red reflex out of the pupil, and dim the iris until the two barely differ."""
+    in_pupil = soft_step(pupil, max(radius * 0.025, 0.7))
+    in_iris = soft_step(limbus, max(radius * 0.1, 0.7)) * (1 - in_pupil)
+    grey = picture.mean(axis=2, keepdims=True)
+    level = rng.uniform(0.05, 0.25)
+    for share, target in ((in_pupil, level), (in_iris, level * rng.uniform(1.1, 2))):
+        gain = target * share.sum() / (np.vdot(share, grey) + 1e-3)
+        muted = grey + (picture - grey) * rng.uniform(0.1, 0.9)
+        blend(picture, muted * gain * rng.normal(1, 0.06, 3), share)
+
+
+def paste_lens(
+    rng: np.random.Generator, picture: NDArray, lens: NDArray, pupil: NDArray, radius: float
+) -> None:
+    """Fill the pupil, in whole or in patches, with `lens`: another real pupil in the same view."""
+    opacity = soft_step(pupil, max(radius * 0.025, 0.7))
+    if rng.random() < 0.5:
+        opacity *= soft_step(clouds(rng, pupil.shape, radius * 0.7), rng.uniform(0.1, 0.8))
+    blend(picture, lens, opacity)
+
+
+def cover_margin(rng: np.random.Generator, picture: NDArray, edge: NDArray, radius: float) -> None:
+    """Lay lens fragments or glare over parts of an edge, which is given as (x, y) points."""
+    shape = picture.shape[:2]
+    y, x = np.indices(shape, np.float32)
+    for _ in range(rng.integers(1, 4)):
+        middle_x, middle_y = (rng.choice(edge) + rng.normal(0, 0.08 * radius, 2)).tolist()
+        size = radius * rng.uniform(0.08, 0.3)
+        depth = 1 - np.hypot(x - middle_x, y - middle_y) / size + 0.4 * noise(rng, shape, size + 1)
+        if rng.random() < 0.4:
+            blend(picture, (1, 1, 0.97), soft_step(depth, rng.uniform(0.1, 0.9)))
+        else:
+            grain = 1 + 0.15 * noise(rng, shape, max(size / 3, 1))
+            fragment = grain[..., None] * pick_colour(rng, _LENS_MATTER)
+            blend(picture, fragment, soft_step(depth, 0.25) * rng.uniform(0.5, 0.95))
+
+
+def shift_colours(rng: np.random.Generator, picture: NDArray) -> None:
+    """Mix the colour channels a little, as another microscope's filters and sensor do."""
+    mixing = np.eye(3) + rng.normal(0, 0.12, (3, 3))
+    mixing *= np.exp(rng.normal(0, 0.1, 3)) / mixing.sum(axis=0)
+    picture[:] = picture @ mixing.astype(np.float32)
+
+
+def expose(rng: np.random.Generator, image: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Return a finished image at another gain, which may clip the sclera to white."""
+    gain = rng.uniform(1.1, 1.9) if rng.random() < 0.65 else rng.uniform(0.35, 0.9)
+    return to_bytes(image * np.float32(gain / 255))
 
 
 def add_clutter(rng: np.random.Generator, picture: NDArray, centre: NDArray, radius: float) -> None:
