@@ -1,4 +1,4 @@
-"""The model on real labelled frames, on wrong circles, and on the two real clips."""
+"""The model on real labelled frames, on wrong circles, and on the real clips."""
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from napari_pupil.geometry import dice, disc_from_mask
 from napari_pupil.segmentation import load_model, make_segmenter
 from napari_pupil.simulate.surgery.decoys import DECOYS
 from napari_pupil.simulate.surgery.film import with_pupil
-from napari_pupil.video import list_images, read_image
+from napari_pupil.simulate.texture import to_bytes
+from napari_pupil.video import list_images, open_video, read_image
 
 
 def score_frames(segmenter, folder):
@@ -56,6 +57,19 @@ def decoy_errors(segmenter, eyes):
     }
 
 
+def gain_errors(segmenter, clip):
+    """How far the network's median pupil / limbus moves if the whole clip has another gain."""
+    with open_video(clip) as video:
+        frames = list(video)[:: max(len(video) // 30, 1)]
+
+    def ratio(gain):
+        eyes = segmenter.follow(to_bytes(frame * (gain / 255)) for frame in frames)
+        return np.median([e.pupil.ellipse.mean / e.limbus.ellipse.mean for e in eyes if e.pupil])
+
+    plain = ratio(1)
+    return {gain: round(float(ratio(gain) - plain), 4) for gain in (0.5, 0.75, 1.25, 1.5)}
+
+
 def run(arguments):
     segmenter, surgery = make_segmenter(load_model(arguments.model)), arguments.data / "surgery"
     for name in ("val", "val_klagenfurt"):
@@ -75,6 +89,8 @@ def run(arguments):
             f"{decoy}, drawn on {len(eyes)} frames: the ratio moves by {np.nanmedian(errors):.4f} "
             f"(median); over 0.05 in {(errors > 0.05).sum()}, missing in {np.isnan(errors).sum()}"
         )
+    for clip in sorted((arguments.data / "videos").glob("surgery_*")):
+        print(f"{clip.name}, change of the ratio at each gain: {gain_errors(segmenter, clip)}")
     for clip in sorted((arguments.data / "videos").glob("surgery_*")):
         analysis = analyse_afresh(clip, arguments.work, arguments.model)
         ratios = analysis.measurements[["pupil_limbus_ratio", "mean_diameter_ratio"]]

@@ -1,4 +1,4 @@
-"""The whole `analyze` command against threaded decoding alone, on long 720p60 videos."""
+"""The whole `analyze` command against threaded decoding alone, on long drawn videos."""
 
 import subprocess
 import sys
@@ -38,26 +38,31 @@ def measure(*arguments):
     return time.perf_counter() - start, np.array(memory)
 
 
-def run(arguments):
-    results = []
-    for frames in (2_700, 27_000):
-        video = long_video(arguments.work, frames)
-        analysis = video.with_name(f"{video.name}.pupil")
-        analysis.unlink(missing_ok=True)
-        decoding = decode_seconds(video)
-        seconds, over_time = measure(
-            "analyze", video, "--model", arguments.model, "--out", arguments.work / "results"
-        )
-        memory = over_time.max()
-        results.append((seconds, memory))
-        print(
-            f"{frames:,} frames at {video.stat().st_size * 8 / (frames / 60) / 1e6:.1f} Mbit/s: "
-            f"decoding {decoding:.1f} s, analyze {seconds:.1f} s, ratio {seconds / decoding:.2f}; "
-            f"{memory:.0f} MB of memory; a file of {analysis.stat().st_size / 1e6:.1f} MB",
-            flush=True,
-        )
-    (short_s, short_mb), (long_s, long_mb) = results
+def time_analysis(arguments, kind, frames, *options):
+    video = long_video(arguments.work, frames, kind)
+    analysis = video.with_name(f"{video.name}.pupil")
+    analysis.unlink(missing_ok=True)
+    decoding = decode_seconds(video)
+    out = arguments.work / "results"
+    seconds, memory = measure("analyze", video, "--model", arguments.model, "--out", out, *options)
     print(
-        f"Ten times the frames: {long_s / short_s:.1f} times as long, "
-        f"{long_mb / short_mb:.2f} times the memory"
+        f"{kind}, {frames:,} frames: decoding {decoding:.1f} s, analyze {seconds:.1f} s, ratio "
+        f"{seconds / decoding:.2f}; {memory.max():.0f} MB of memory; a file of "
+        f"{analysis.stat().st_size / 1e6:.1f} MB",
+        flush=True,
     )
+    return seconds
+
+
+def run(arguments):
+    for kind, frames in (("720p60", 2_700), ("720p60", 27_000), ("infrared", 3_000)):
+        time_analysis(arguments, kind, frames)
+    on_all = time_analysis(arguments, "540p25", 11_250)
+    process = psutil.Process()
+    if hasattr(process, "cpu_affinity"):  # macOS has none.
+        cores = process.cpu_affinity()
+        process.cpu_affinity(cores[:1])
+        print("On one core:")
+        on_one = time_analysis(arguments, "540p25", 11_250, "--workers", 1)
+        process.cpu_affinity(cores)
+        print(f"{len(cores)} cores are {on_one / on_all:.2f} times as fast as one")

@@ -1,6 +1,7 @@
 """Make the benchmarks' videos. They are seeded, and kept between runs."""
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -9,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from napari_pupil import analyze
-from napari_pupil.segmentation import load_model
+from napari_pupil.simulate.infrared.swinging_light import SwingingTest, film_eyes
 from napari_pupil.simulate.surgery import script
 from napari_pupil.simulate.surgery.eye import Look, draw_eye
 from napari_pupil.simulate.surgery.film import film
@@ -20,6 +21,8 @@ from napari_pupil.video.writer import write_video
 FPS, SECONDS = 25, 60
 # With and without reactions.
 VIDEOS = {"val": (14, 10), "train": (8, 6)}
+# The surgeries of `train` that the bundled model was not trained on.
+HELD_OUT = ("cadis_5", "cadis_18")
 _MARGIN = 260
 
 
@@ -37,7 +40,7 @@ def whole_eyes(data, split):
     """
     index = pd.read_csv(data / "surgery" / "index.csv").query("split == @split")
     if split == "train":
-        index = index[index["group"].isin(load_model().card.provenance["held_out"])]
+        index = index[index["group"].isin(HELD_OUT)]
     eyes = []
     for name in index["name"]:
         image = read_image(data / "surgery" / split / "images" / f"{name}.jpg")
@@ -79,22 +82,41 @@ def analyse_afresh(video, store, model):
     return analyze(video, store=store, model=model)
 
 
-def long_video(work, frames):
-    """1280 x 720 at 60 fps and 8 Mbit/s: five drawn seconds with sensor noise, repeated."""
-    piece, path = work / "720p_piece.mp4", work / f"720p_{frames}.mp4"
+def _drawn_operation(shape, fps):
+    rng, times = np.random.default_rng(0), np.arange(5 * fps) / fps
+    moves = [script.ScriptedReaction(0.8, 1.6, -0.08), script.ScriptedReaction(3.3, 4.1, 0.08)]
+    plan = script.disturb(rng, times, script.ratios(times, 0.72, moves), roughness=0.4)
+    eye = draw_eye(rng, Look(), (1100, 1700), 220)
+    return film(eye, plan, shape, 220 * shape[0] / 720, glints=True)
+
+
+def _drawn_swinging_light(shape, fps):
+    test = SwingingTest((1, 0.5), first_s=1, on_s=1, off_s=1, lights=2, blinks_s=[2.5], fps=fps)
+    return islice(film_eyes(test, shape, 70), 5 * fps)
+
+
+# How each kind of long video is drawn, its shape, its frame rate and its bit rate.
+LONG_VIDEOS = {
+    "720p60": (_drawn_operation, (720, 1280), 60, "8M"),
+    "540p25": (_drawn_operation, (540, 720), 25, "3M"),
+    "infrared": (_drawn_swinging_light, (720, 1280), 30, "4M"),
+}
+
+
+def long_video(work, frames, kind="720p60"):
+    """Five drawn seconds with sensor noise, repeated."""
+    draw, (height, width), fps, rate = LONG_VIDEOS[kind]
+    piece, path = work / f"{kind}_piece.mp4", work / f"{kind}_{frames}.mp4"
     if not piece.exists():
-        rng, times = np.random.default_rng(0), np.arange(300) / 60
-        moves = [script.ScriptedReaction(0.8, 1.6, -0.08), script.ScriptedReaction(3.3, 4.1, 0.08)]
-        plan = script.disturb(rng, times, script.ratios(times, 0.72, moves), roughness=0.4)
-        clean = film(draw_eye(rng, Look(), (1100, 1700), 220), plan, (720, 1280), 220, glints=True)
-        grain = rng.integers(0, 9, (760, 1280, 3), np.uint8)
-        noisy = (np.minimum(f, 247) + grain[n * 7 % 40 :][:720] for n, f in enumerate(clean))
-        write_video(
-            piece, noisy, 60, crf="-1", b="8M", maxrate="8M", bufsize="4M", g="60", preset="fast"
-        )
+        colours = 1 if kind == "infrared" else 3
+        grain = np.random.default_rng(0).integers(0, 9, (height + 40, width, colours), np.uint8)
+        clean = enumerate(draw((height, width), fps))
+        noisy = (np.minimum(frame, 247) + grain[n * 7 % 40 :][:height] for n, frame in clean)
+        options = {"b": rate, "maxrate": rate, "bufsize": "4M", "g": str(fps), "preset": "fast"}
+        write_video(piece, noisy, fps, crf="-1", **options)
     if not path.exists():
         with av.open(str(path), "w") as out:
-            for repeat in range(frames // 300):
+            for repeat in range(frames // (5 * fps)):
                 with av.open(str(piece)) as source:
                     video = source.streams.video[0]
                     stream = out.streams[0] if repeat else out.add_stream_from_template(video)

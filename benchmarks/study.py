@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 
 from benchmarks.speed import measure
-from napari_pupil import analyze
+from napari_pupil import analyze, open_analysis
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.simulate.surgery import script
 from napari_pupil.simulate.surgery.eye import Look, draw_eye
@@ -43,13 +43,13 @@ def long_analysis(video, path):
         for repeat in range(1, REPEATS):
             database.execute(
                 "INSERT INTO predictions SELECT eye, first_frame + ?, unreadable, measures, "
-                "outlines, scene FROM predictions WHERE first_frame < ?",
+                "outlines, scene, flags FROM predictions WHERE first_frame < ?",
                 (repeat * FRAMES, FRAMES),
             )
     with closing(sqlite3.connect(path)) as database:
         database.execute("VACUUM")
     start = time.perf_counter()
-    read_recording_summary(path, EndpointOptions())
+    read_recording_summary(open_analysis(path), EndpointOptions())
     return time.perf_counter() - start
 
 
@@ -76,12 +76,13 @@ def run(arguments):
     first = long_analysis(videos[0], work / "long.pupil")
     for number in range(ANALYSES):
         shutil.copy(work / "long.pupil", work / "many" / f"{number:04}.mp4.pupil")
+    unread, _ = measure("report", work / "many", "--out", work / "report")
     seconds, memory = measure("report", work / "many", "--out", work / "report")
     size = (work / "report" / "cohort.html").stat().st_size / 1e6
     print(
         f"Table and report of {ANALYSES:,} analyses of {FRAMES * REPEATS:,} frames: {seconds:.1f} "
         "s, "
         f"{memory.max():.0f} MB of memory, a page of {size:.1f} MB. One that has changed takes "
-        f"{first:.2f} s more."
+        f"{first:.2f} s more. The first time, with nothing cached: {unread:.0f} s."
     )
     shutil.rmtree(work / "many")

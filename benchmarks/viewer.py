@@ -12,7 +12,8 @@ from qtpy.QtWidgets import QApplication
 
 from benchmarks.staging import long_video
 from napari_pupil import analyze
-from napari_pupil.gui.docks import commands_of
+from napari_pupil.gui.docks import show_docks
+from napari_pupil.gui.preferences import prefer
 
 
 def milliseconds(action):
@@ -42,11 +43,11 @@ def step_costs(viewer, start):
     return np.median(forward), np.median(back)
 
 
-def edit_costs(viewer, workspace):
+def edit_costs(viewer, session):
     """From a dab of paint, or a resized ellipse, to the new curve and reactions on the screen."""
-    analysis, painting, resizing = workspace.analysis, [], []
+    analysis, painting, resizing = session.analysis, [], []
     for frame in range(13_000, 13_020):
-        workspace.go_to(frame)
+        session.go_to(frame)
         idle(0.1)
         pupil, before = (
             analysis.eye(frame).pupil.ellipse,
@@ -72,6 +73,7 @@ def run(arguments):
     scratch.parent.mkdir(exist_ok=True)
     os.environ["NAPARI_PUPIL_DATA"] = str(scratch.parent)
     shutil.copy(analyze(video, model=arguments.model).path, scratch)
+    prefer(rater="A")
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
     idle(1)
@@ -82,27 +84,26 @@ def run(arguments):
         opening = milliseconds(lambda file=path: viewer.open(file, plugin="napari-pupil"))
         print(f"From opening {what} to the first frame: {opening / 1000:.2f} s")
         idle(1)
-    commands = commands_of(viewer)
-    workspace = commands.workspace
+    plugin = show_docks(viewer)
+    session = plugin.session
     ours = step_costs(viewer, 12_010)
-    for name, costs in zip(("painting", "an ellipse"), edit_costs(viewer, workspace), strict=True):
+    for name, costs in zip(("painting", "an ellipse"), edit_costs(viewer, session), strict=True):
         print(
             f"After {name}: {np.median(costs):.0f} ms (median), {max(costs):.0f} ms (worst of 10)"
         )
 
-    frames = np.stack([workspace.analysis.video[n] for n in range(12_010, 12_036)])
-    workspace.analysis.start_run(
-        workspace.analysis.settings.run.model_copy(update={"chunk_frames": 0})
-    )
-    commands.runner.start(arguments.model)
+    frames = np.stack([session.analysis.video[n] for n in range(12_010, 12_036)])
+    session.analysis.configure(run=None)
+    plugin.runner.choose_model(arguments.model)
+    plugin.runner.start()
     peak = 0
     for frame in range(100, 27_000, 900):
-        workspace.go_to(frame)
+        session.go_to(frame)
         idle(0.7)
         peak = max(peak, psutil.Process().memory_info().rss - frames.nbytes)
     print(f"Memory while analysing and jumping about: {peak / 1e6:.0f} MB")
 
-    workspace.close()
+    session.open(None)
     viewer.add_image(frames, rgb=True)
     plain = step_costs(viewer, 0)
     for name, cost, baseline in zip(("forward", "back"), ours, plain, strict=True):

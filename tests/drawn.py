@@ -1,5 +1,8 @@
 """A short drawn clip, and traces, whose truth is known."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 
@@ -55,3 +58,11 @@ def trace_table(changes, seconds=60, fps=25, noise=0.0, seed=0):
 
 def trace(*arguments, **options):
     return Trace.from_table(trace_table(*arguments, **options))
+
+
+def make_older(video):
+    """Make an analysis look as if an earlier version's model and method had made it."""
+    older = "json_set(json_remove(json, '$.method'), '$.model_sha256', 'earlier')"
+    with closing(sqlite3.connect(f"{video}.pupil")) as database, database:
+        database.execute(f"UPDATE settings SET json = {older} WHERE name = 'run'")
+        database.execute("UPDATE predictions SET flags = x''")

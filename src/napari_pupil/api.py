@@ -24,6 +24,7 @@ def analyze(
     preset: str | None = None,
     model: AnyPath | None = None,
     measure_again: bool = False,
+    update: bool = False,
     fps: float | None = None,
     numbered: bool | None = None,
     aspect_ratio: float | str | None = None,
@@ -68,6 +69,9 @@ def analyze(
         "default", "ellipse-rcnn", or the path of a model file.
     measure_again
         Discard the predictions, and detect the kind of video anew. Human work is kept.
+    update
+        Measure again only if an earlier version's model or method was used. Otherwise a finished
+        analysis keeps its numbers.
     fps
         The rate at which the frames were taken, in place of the file's own times.
     numbered
@@ -136,6 +140,7 @@ def analyze(
         **{"detector": detector, "sensitivity": sensitivity, "configuration": configuration},
         **{"cutoff_hz": cutoff_hz, "delta": delta, "signal": signal, "settings": settings},
         measure_again=measure_again,
+        update=update,
         **detector_settings,
     )
     analysis = run_analysis(path, options, store, paired, progress, threads)

@@ -13,6 +13,7 @@ from napari_pupil import PupilError, open_analysis
 from napari_pupil.geometry import Region
 from napari_pupil.gui.preferences import prefer
 from napari_pupil.pipeline import run
+from napari_pupil.storage.store import Store
 from napari_pupil.video import VIDEO_SUFFIXES
 from tests import drawn
 from tests.gui.user import wait, wait_until
@@ -82,8 +83,8 @@ def test_a_rejected_detection_counts_nowhere_but_in_the_score(user):
 @pytest.fixture
 def gate(monkeypatch):
     """The analysis stores one chunk, and then one more for each release."""
-    gate, store = threading.Semaphore(1), run.Job._store
-    monkeypatch.setattr(run.Job, "_store", lambda *a: (gate.acquire(timeout=3), store(*a))[1])
+    gate, store = threading.Semaphore(1), Store.add_chunks
+    monkeypatch.setattr(Store, "add_chunks", lambda *a: (gate.acquire(timeout=3), store(*a))[1])
     return gate
 
 
@@ -235,3 +236,16 @@ def test_the_sample_menu_gives_three_analysed_layers(video, own_data_folder, npe
     npe2pm.register(PluginManifest.from_distribution("napari-pupil"))
     _, masks, _ = ViewerModel().open_sample("napari-pupil", "surgery")
     assert masks.data[0, 120, 160] == 2
+
+
+def test_an_earlier_methods_numbers_stay_until_the_user_asks_for_new_ones(new_user, analysed):
+    drawn.make_older(analysed)
+    user = new_user().open(analysed)
+    user.will_answer("Cancel")
+    user.press("Update")
+    assert "aligned" not in user.analysis.measurements
+    user.will_answer("Measure again")
+    user.press("Update")
+    user.wait_for_run()
+    assert user.analysis.measurements["aligned"].any()
+    assert user.button("Analyse").text() == "Analyse"

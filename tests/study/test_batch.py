@@ -22,12 +22,15 @@ from napari_pupil.study import batch
 from napari_pupil.study.entries import Entry, find_entries
 from tests import drawn
 
-COMMAND = [sys.executable, "-m", "napari_pupil", "analyze"]
+# Tracking would store so short a clip all at once, and leave no moment to kill it half done.
+MODEL = ["--model", "ellipse-rcnn"]
+COMMAND = [sys.executable, "-m", "napari_pupil", "analyze", *MODEL]
 
 
 @pytest.fixture(scope="module")
-def clean(analysed_once):
-    return open_analysis(analysed_once).measurements.to_csv(index=False, lineterminator="\n")
+def clean(analysed_once, tmp_path_factory):
+    video = shutil.copy(analysed_once, tmp_path_factory.mktemp("clean"))
+    return analyze(video, model=MODEL[1]).measurements.to_csv(index=False, lineterminator="\n")
 
 
 def assert_clean(out, clean):
@@ -69,7 +72,7 @@ def test_a_run_that_is_killed_leaves_no_worker_and_is_resumed(run, videos, tmp_p
     annotations.annotate(open_analysis(videos / "a.mp4"), 3, 9, "A", note="kept")
     (videos / "broken.avi").write_text("no video")
 
-    status, _, errors = run("analyze", videos, "--out", "out")
+    status, _, errors = run("analyze", videos, "--out", "out", *MODEL)
     assert (status, errors.count("\n"), "broken.avi" in errors) == (1, 1, True)
     assert_clean(tmp_path / "out", clean)
     failed = pd.read_csv("out/cohort.csv").query("status == 'failed'")

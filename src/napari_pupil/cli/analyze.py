@@ -31,6 +31,9 @@ def analyze(
     measure_again: Annotated[
         bool, Option("--measure-again", help="Discard the predictions. Human work is kept.")
     ] = False,
+    update: Annotated[
+        bool, Option("--update", help="Measure again what an earlier method measured.")
+    ] = False,
     sheet: Annotated[Path | None, Option(help="A study sheet, CSV or XLSX.")] = None,
     join: Annotated[bool, Option("--join", help="The videos are one operation, in order.")] = False,
     pair: Annotated[
@@ -104,6 +107,7 @@ def analyze(
         **{"detector": detector, "sensitivity": sensitivity, "configuration": configuration},
         **{"cutoff_hz": cutoff_hz, "delta": delta, "signal": signal, "settings": settings},
         measure_again=measure_again,
+        update=update,
     )
     paths, sharing = paths or [], Sharing.from_options(anonymous, keep, reveal)
     entries = _find_entries(paths, sheet, join, pair)

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from napari_pupil.exams.counting import detections_count, excluded_frames, verdict_names
 from napari_pupil.reactions import Detection, Reaction, Trace, detect, reaction_table
+from napari_pupil.reactions.trace import CUT_REASON
 from napari_pupil.storage.human_edits import HumanEdits
-from napari_pupil.storage.measures import measure_columns
+from napari_pupil.storage.measures import ALIGNED, CUT, measure_columns
 from napari_pupil.storage.predictions import Predictions
 from napari_pupil.storage.recording import Recording
 from napari_pupil.storage.records import Correction
@@ -20,7 +21,7 @@ from napari_pupil.storage.settings import Settings
 STATUSES = ("measured", "corrected", "interpolated", "blink", "missing")
 EYE_LOST = ("no eye found", "marked as no eye", "impossible jump")
 NO_OWN_FRAME = "no new frame from this camera"
-REASONS = ("", "not analysed", "unreadable frame", *EYE_LOST, NO_OWN_FRAME)
+REASONS = ("", "not analysed", "unreadable frame", *EYE_LOST, NO_OWN_FRAME, CUT_REASON)
 _STATUS_OF_CORRECTION = {"checked": "measured", "no_eye": "missing"}
 
 Columns = dict[str, Any]
@@ -74,21 +75,23 @@ class Track:
         """Lay the corrections over the predictions, and compute each sample's columns."""
         recording, predictions = self._sources.recording, self._sources.predictions
         rows = predictions.rows(self.eye_index)[self.frames]
-        found = ~np.isnan(rows[:, 0])
+        found, flags = ~np.isnan(rows[:, 0]), predictions.flags[self.frames]
         status = np.where(found, STATUSES.index("measured"), STATUSES.index("missing"))
         causes = {
             "not analysed": ~predictions.analysed[self.frames],
             "unreadable frame": predictions.unreadable[self.frames],
+            CUT_REASON: flags & CUT > 0,
             "no eye found": ~found,
         }
         reason = np.select(list(causes.values()), [REASONS.index(cause) for cause in causes])
-        checked = np.zeros(len(rows), bool)
+        checked, aligned = np.zeros(len(rows), bool), flags & ALIGNED > 0
         for sample, correction in self._corrections().items():
             kind = correction.kind
             rows[sample] = correction.row(recording.shape[1])
             status[sample] = STATUSES.index(_STATUS_OF_CORRECTION.get(kind, kind))
             reason[sample] = REASONS.index("marked as no eye" if kind == "no_eye" else "")
             checked[sample] = kind != "interpolated"
+            aligned[sample] &= kind == "checked"
         parts = recording.parts
         return {
             "frame": self.frames,
@@ -98,6 +101,7 @@ class Track:
             "checked": checked,
             "excluded": self.excluded[self.frames],
             "reason": pd.Categorical.from_codes(reason, pd.Index(REASONS)),
+            **({"aligned": aligned} if predictions.flags.any() else {}),
             **({} if parts is None else {"part": parts}),
         }
 
@@ -133,8 +137,10 @@ class Track:
     def trace(self) -> Trace:
         """The samples as detectors see them."""
         numbers = {n: values for n, values in self.columns.items() if n not in ("status", "reason")}
-        status = self.columns["status"]
-        return Trace.from_arrays(missing=status == "missing", blink=status == "blink", **numbers)
+        status, cut = self.columns["status"], self.columns["reason"] == CUT_REASON
+        return Trace.from_arrays(
+            missing=status == "missing", blink=status == "blink", cut=cut, **numbers
+        )
 
     @cached_property
     def detection(self) -> Detection:

@@ -83,6 +83,7 @@ def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, 
         {n: sheet.numbers(n, whole=n == "frame") for n in numbers if n in sheet.columns}
         | {name: sheet.flags(name) for name in FLAG_COLUMNS}
         | {"status": sheet.choices("status", STATUSES), "eye": sides}
+        | {"reason": sheet.texts("reason")}
     )
     faults = {
         "time_s is empty": table["time_s"].isna(),
@@ -94,7 +95,7 @@ def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, 
         if is_bad.any():
             raise sheet.fault(int(np.argmax(is_bad)), cause)
     # The slower camera of a pair has rows that only keep the other one's place.
-    is_sample = pd.Series(sheet.texts("reason"), dtype=object) != NO_OWN_FRAME
+    is_sample = table["reason"] != NO_OWN_FRAME
     if table.duplicated(["eye", "time_s"]).any():
         is_sample &= ~sheet.cells.duplicated().to_numpy()
     table = table[is_sample]

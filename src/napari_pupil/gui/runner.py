@@ -62,13 +62,13 @@ class Runner(QObject):
         if self.running:
             raise PupilError("Cancel the analysis first. What it has done is kept.")
 
-    def start(self) -> None:
-        """Analyse the frames that are left, or all frames if the predictions are stale."""
+    def start(self, update: bool = False) -> None:
+        """Analyse the frames that are left; or all, if the predictions are stale or to `update`."""
         session, model = self._session, self.model
         snapshot = session.require_analysis().snapshot()
         session.say("Looking at the video…")
         self.worker.start(
-            partial(_plan, snapshot, model),
+            partial(_plan, snapshot, model, update),
             lambda plan: session.attempt(partial(self._on_planned, plan)),
         )
 
@@ -98,9 +98,9 @@ class Runner(QObject):
             self._session.say(" ".join(messages(results)))
 
 
-def _plan(snapshot: Analysis, model: str, _progress: Progress) -> Plan:
+def _plan(snapshot: Analysis, model: str, update: bool, _progress: Progress) -> Plan:
     with snapshot.reopen() as analysis:  # It needs a decoder of its own.
-        return plan_run(analysis, model)
+        return plan_run(analysis, model, update)
 
 
 def _run(job: Job, progress: Progress) -> None:

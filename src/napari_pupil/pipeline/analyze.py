@@ -29,7 +29,8 @@ def run_analysis(
         settings = _new_settings(analysis, options)
         planned = analysis.preview(settings)
         changes = _new_stimuli(planned, options)
-        plan = plan_run(planned, options.model)
+        run = analysis.settings.run
+        plan = plan_run(planned, options.model or (run.model if run else None), options.update)
         analysis.start_run(plan.run, settings, changes)
         job, done = make_job(analysis, plan), 0
         with closing(job.steps(threads)) as steps:

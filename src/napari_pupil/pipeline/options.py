@@ -85,6 +85,7 @@ class AnalysisOptions:
     blackouts: Sequence[Region] = ()
     stimuli: Sequence[Stimulus] | None = None
     measure_again: bool = False
+    update: bool = False
     sheet_row: SheetRow | None = None
 
     @classmethod
@@ -106,11 +107,12 @@ class AnalysisOptions:
         regions = parse_boxes("region", given.pop("region")) if "region" in given else None
         blackouts = parse_boxes("blackout", given.pop("blackout", ()))
         stimuli = parse_stimuli(given.pop("stimuli", None), given.pop("protocol", None))
-        settings, again = _take_settings(given), bool(given.pop("measure_again", False))
+        again, update = (bool(given.pop(name, False)) for name in ("measure_again", "update"))
+        settings = _take_settings(given)
         if "settings" in given:
             given["settings_file_values"] = read_settings(Path(given.pop("settings")))
         resolve_detector_options(DetectorSettings(), **given)
-        return cls(model, video, settings, given, regions, blackouts, stimuli, again)
+        return cls(model, video, settings, given, regions, blackouts, stimuli, again, update)
 
     def settings_changes(self, stored: Settings) -> dict[str, Any]:
         """Return the settings that these options give to an analysis. Its sheet row comes first."""

@@ -12,13 +12,13 @@ from napari_pupil.errors import PupilError
 from napari_pupil.geometry import Region
 from napari_pupil.pipeline.sampling import FrameSampler
 from napari_pupil.pipeline.stretch import refuse_if_stretched
-from napari_pupil.presets import Preset, get_preset
+from napari_pupil.presets import PRESETS, Preset, get_preset
 from napari_pupil.segmentation import Model, Segmenter, UnknownVideoKindError, load_model
 from napari_pupil.segmentation.model_file import MODEL_NAMES
 from napari_pupil.segmentation.preset_detection import Finding, detect_kind, only_kind
 from napari_pupil.storage.settings import Regions, Run, Settings
 
-# Each chunk finds the eye afresh and is stored whole, so a resumed run equals a clean one.
+# Each chunk finds the eye afresh, and is stored whole.
 CHUNK_FRAMES = 64
 
 
@@ -29,10 +29,12 @@ class Plan:
     run: Run
     """The record to pass to `Analysis.start_run`."""
     segmenter: Segmenter | None
-    """None if the analysis is finished and its model file is absent."""
+    """None if the analysis is finished, and needs no model."""
 
 
-def plan_run(analysis: Analysis, model: str | os.PathLike[str] | None = None) -> Plan:
+def plan_run(
+    analysis: Analysis, model: str | os.PathLike[str] | None = None, update: bool = False
+) -> Plan:
     """Choose the preset, load the model and locate the eyes. The analysis is not changed.
 
     Parameters
@@ -42,6 +44,9 @@ def plan_run(analysis: Analysis, model: str | os.PathLike[str] | None = None) ->
         are detected from frames of the video.
     model
         The name of a bundled model or the path of a model file. By default, the one used so far.
+    update
+        Measure again if an earlier version's model or method was used. Otherwise a finished
+        analysis keeps its numbers.
 
     Returns
     -------
@@ -62,11 +67,13 @@ def plan_run(analysis: Analysis, model: str | os.PathLike[str] | None = None) ->
         previous = None
     if previous is not None:
         previous = previous.model_copy(update={"asked": settings.asked})
-        is_absent = name not in MODEL_NAMES and not os.path.exists(name)
-        if is_absent and analysis.predictions.analysed.all():
+        is_kept = analysis.predictions.analysed.all() and not (
+            update and has_newer_method(previous)
+        )
+        if is_kept and (name in MODEL_NAMES or not os.path.exists(name)):
             return Plan(previous, None)
         loaded, segmenter = load_segmenter(name, get_preset(previous.preset))
-        if loaded.sha256 == previous.model_sha256:
+        if loaded.sha256 == previous.model_sha256 and (is_kept or not has_newer_method(previous)):
             return Plan(previous, segmenter)
 
     sampler = FrameSampler(analysis.video)
@@ -85,11 +92,18 @@ def plan_run(analysis: Analysis, model: str | os.PathLike[str] | None = None) ->
         preset=preset.name,
         regions=regions,
         eye_px=eye_px,
+        method=segmenter.method,
         chunk_frames=CHUNK_FRAMES,
         software_version=version("napari-pupil"),
         asked=settings.asked,
     )
     return Plan(run, segmenter)
+
+
+def has_newer_method(run: Run | None) -> bool:
+    """Tell whether this version measures otherwise than the one that made `run`."""
+    preset = PRESETS.get(run.preset) if run else None
+    return run is not None and preset is not None and run.method != preset.segmenter.method
 
 
 def load_segmenter(model: str, preset: Preset) -> tuple[Model, Segmenter]:

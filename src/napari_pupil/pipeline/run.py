@@ -5,15 +5,13 @@ from collections import deque
 from collections.abc import Generator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from itertools import islice
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from napari_pupil.analysis.analysis import Analysis
-from napari_pupil.geometry import Region
-from napari_pupil.pipeline.plan import CHUNK_FRAMES, Plan
+from napari_pupil.pipeline.measuring import Framing, Pictures, make_measurer
+from napari_pupil.pipeline.plan import Plan
 from napari_pupil.segmentation import Segmenter
 from napari_pupil.signals import runs
 from napari_pupil.storage.measures import Chunk
@@ -23,8 +21,6 @@ from napari_pupil.video import Video
 
 # More threads than this only queue for Python's lock, and each holds a chunk of frames.
 _MAX_THREADS = 4
-
-Pictures = list[NDArray | None]
 
 
 @dataclass(frozen=True)
@@ -59,19 +55,11 @@ class Job:
         if self.predictor is None:
             return
         threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
-        pending: deque[Future[list[Chunk]]] = deque()
-        chunks = self.predictor.read_chunks(self.ranges)
-        with ThreadPoolExecutor(threads) as pool, closing(chunks):
-            for first_frame, pictures in chunks:
-                pending.append(pool.submit(self.predictor.predict, first_frame, pictures))
-                while len(pending) > threads or (pending and pending[0].done()):
-                    yield self._store(pending.popleft().result())
-            while pending:
-                yield self._store(pending.popleft().result())
-
-    def _store(self, chunks: list[Chunk]) -> int:
-        self.store.add_chunks(self.run, chunks)
-        return len(chunks[0].unreadable)
+        for start, stop in self.ranges:
+            with closing(self.predictor.predict(start, stop, threads)) as predictions:
+                for chunks in predictions:
+                    self.store.add_chunks(self.run, chunks)
+                    yield len(chunks[0].unreadable)
 
 
 def make_job(analysis: Analysis, plan: Plan) -> Job:
@@ -96,61 +84,51 @@ def make_job(analysis: Analysis, plan: Plan) -> Job:
 
 
 class _Predictor:
-    """Decodes frames at the segmenter's working scale, and measures them in full-size pixels."""
+    """Decodes chunks in the calling thread, and measures them in others."""
 
     def __init__(self, video: Video, segmenter: Segmenter, run: Run) -> None:
-        self._video, self._segmenter = video, segmenter
-        height, width = video.shape
-        regions = [region or Region(0, 0, width, height) for region in run.regions]
-        wanted = segmenter.working_scale(video.shape, regions[0], run.eye_px)
-        self._shape = _scaled_shape(video.shape, min(wanted, 1))
-        self._scale = scale = self._shape[0] / height
-        self._regions = [Region(*(round(v * scale) for v in astuple(r))) for r in regions]
-        self._eye_px = run.eye_px and run.eye_px * scale
+        self._video, self._chunk_frames = video, run.chunk_frames
+        self._framing = Framing(video, segmenter, run)
+        self._measurer = make_measurer(video, segmenter, run, self._framing)
 
-    def read_chunks(
-        self, ranges: list[tuple[int, int]]
-    ) -> Generator[tuple[int, list[Pictures]], None, None]:
-        """Yield each chunk's first frame number, and its pictures for each eye."""
-        for start, stop in ranges:
-            with closing(self._video.scan(start, stop, self._shape)) as frames:
-                for first_frame in range(start, stop, CHUNK_FRAMES):
-                    crops = [
-                        [self._crop(frame, region) for region in self._regions]
-                        for frame in islice(frames, CHUNK_FRAMES)
-                    ]
-                    yield first_frame, [list(pictures) for pictures in zip(*crops, strict=True)]
+    def predict(self, start: int, stop: int, threads: int) -> Generator[list[Chunk], None, None]:
+        """Yield each eye's predictions for each chunk in a range of frames, in order.
 
-    def _crop(self, frame: NDArray | None, region: Region) -> NDArray | None:
-        if frame is None:
-            return None
-        picture = self._segmenter.prepare(frame[region.window])
-        # A slice would keep the whole of a large frame in memory.
-        is_slice = picture.size < frame.size and np.may_share_memory(picture, frame)
-        return picture.copy("K") if is_slice else picture
+        The chunks round the range are measured too, as far as they bear on it. A resumed run
+        therefore gives the same numbers as a clean one.
+        """
+        size, context = self._chunk_frames, self._measurer.context
+        firsts = range(0, len(self._video), size)
+        wanted = range(start // size, -(-stop // size))
+        needed = range(max(wanted.start - context, 0), min(wanted.stop + context, len(firsts)))
+        measured: dict[int, Any] = {}
+        with closing(self._measure(firsts[needed.start : needed.stop], threads)) as results:
+            numbered = zip(needed, results, strict=True)
+            for number in wanted:
+                around = range(max(number - context, 0), min(number + context + 1, len(firsts)))
+                while around[-1] not in measured:
+                    measured.update([next(numbered)])
+                measured.pop(around.start - 1, None)
+                yield self._measurer.finish([measured[n] for n in around], around.index(number))
 
-    def predict(self, first_frame: int, pictures_by_eye: list[Pictures]) -> list[Chunk]:
-        """Measure one chunk of frames, and pack the results for each eye."""
-        segmenter, scale, chunks = self._segmenter, self._scale, []
-        for eye_index, pictures in enumerate(pictures_by_eye):
-            corner = (self._regions[eye_index].x / scale, self._regions[eye_index].y / scale)
-            eyes = [
-                eye.scaled(1 / scale, corner) for eye in segmenter.follow(pictures, self._eye_px)
-            ]
-            unreadable = [picture is None for picture in pictures]
-            brightness = [np.nan if p is None else segmenter.brightness(p) for p in pictures]
-            chunks.append(Chunk.pack(first_frame, eye_index, eyes, unreadable, brightness))
-        return chunks
+    def _measure(self, firsts: range, threads: int) -> Generator[Any, None, None]:
+        pending: deque[Future[Any]] = deque()
+        with ThreadPoolExecutor(threads) as pool, closing(self._read(firsts)) as chunks:
+            for first_frame, frames in chunks:
+                pending.append(pool.submit(self._measurer.measure, first_frame, frames))
+                while len(pending) > threads or (pending and pending[0].done()):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
 
-
-def _scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
-    """Return the shape near `scale` times `shape` whose two sides are scaled most equally."""
-    height, width = shape
-
-    def rounding_error(rows: int) -> float:
-        columns = rows * width / height
-        return round(abs(columns - round(columns)), 6)
-
-    fewest = max(round(height * scale), 1)
-    rows = min(range(fewest, min(fewest + 16, height + 1)), key=rounding_error)
-    return rows, round(width * (rows / height))
+    def _read(self, firsts: range) -> Generator[tuple[int, list[Pictures]], None, None]:
+        """Yield each chunk's first frame number, and its frames with the overlap before them."""
+        overlap, size = min(self._measurer.overlap, firsts[0]), self._chunk_frames
+        scan = self._video.scan(firsts[0] - overlap, firsts[-1] + size, self._framing.shape)
+        with closing(scan):
+            crops = map(self._framing.crop, scan)
+            frames = list(islice(crops, overlap))
+            for first_frame in firsts:
+                repeated = frames[max(len(frames) - self._measurer.overlap, 0) :]
+                frames = [*repeated, *islice(crops, size)]
+                yield first_frame, frames

@@ -13,9 +13,10 @@ REQUIRED_COLUMNS = ("time_s", "pupil_width_px", "limbus_width_px")
 NUMBER_COLUMNS = (
     *REQUIRED_COLUMNS,
     *("frame", "part", "confidence", "pupil_limbus_ratio", "mean_diameter_ratio"),
-    *("pupil_diameter_px", "limbus_diameter_px"),
+    *("pupil_diameter_px", "limbus_diameter_px", "limbus_minor_px"),
 )
-FLAG_COLUMNS = ("pupil_inside_limbus", "excluded")
+FLAG_COLUMNS = ("pupil_inside_limbus", "excluded", "aligned")
+CUT_REASON = "cut in the video"
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,16 @@ class Trace:
         Each frame's number in the recording, and its time in seconds.
     pupil_width, limbus_width, pupil_diameter, limbus_diameter
         Horizontal widths and major axes in pixels, NaN where there is no measurement.
+    limbus_mean_diameter
+        The geometric mean of the limbus's two axes, or else its diameter.
     ratio
         Pupil / limbus, from the steadiest measure that is available.
     valid
         Whether there is a pupil and a limbus, with the pupil's box inside the limbus's.
+    aligned
+        Whether the frame was measured by tracking, which has a smaller error than the network.
     part
-        Which file of a joined recording the frame is in.
+        A number that changes wherever one file of a joined recording, or one shot, ends.
     blink
         None if the source does not flag blinks.
     """
@@ -44,10 +49,12 @@ class Trace:
     limbus_width: NDArray
     pupil_diameter: NDArray
     limbus_diameter: NDArray
+    limbus_mean_diameter: NDArray
     ratio: NDArray
     confidence: NDArray
     valid: NDArray
     excluded: NDArray
+    aligned: NDArray
     part: NDArray
     blink: NDArray | None
 
@@ -60,6 +67,7 @@ class Trace:
         *,
         missing: ArrayLike = False,
         blink: ArrayLike | None = None,
+        cut: ArrayLike = False,
         **optional: ArrayLike,
     ) -> "Trace":
         """Make a trace from arrays that are named as the columns of ``measurements.csv``.
@@ -68,7 +76,7 @@ class Trace:
         ----------
         time_s, pupil_width_px, limbus_width_px
             The times in ascending order, and the widths.
-        missing, blink
+        missing, blink, cut
             Flags for the frames that have no measurement.
         **optional
             Any others of `NUMBER_COLUMNS` and `FLAG_COLUMNS`. Other names are ignored.
@@ -88,18 +96,21 @@ class Trace:
             blink = np.asarray(blink, bool)
             valid &= ~blink
         ratio = column("pupil_limbus_ratio", pupil / np.where(valid, limbus, np.nan))
+        diameter = size(column("limbus_diameter_px", limbus))
         return cls(
             frames=column("frame", np.arange(len(times))).astype(int),
             times=times,
             pupil_width=pupil,
             limbus_width=limbus,
             pupil_diameter=size(column("pupil_diameter_px", pupil)),
-            limbus_diameter=size(column("limbus_diameter_px", limbus)),
+            limbus_diameter=diameter,
+            limbus_mean_diameter=np.sqrt(np.abs(diameter * column("limbus_minor_px", diameter))),
             ratio=column("mean_diameter_ratio", ratio),
             confidence=column("confidence", 1),
             valid=valid,
             excluded=column("excluded", 0) > 0,
-            part=column("part", 1),
+            aligned=column("aligned", 0) > 0,
+            part=column("part", 1) + _shots(np.broadcast_to(cut, times.shape)),
             blink=blink,
         )
 
@@ -110,6 +121,8 @@ class Trace:
         arrays = {name: table[name].to_numpy(float) for name in names}
         if "status" in table and (table["status"] != "").any():
             arrays |= {name: (table["status"] == name).to_numpy() for name in ("missing", "blink")}
+        if "reason" in table:
+            arrays["cut"] = (table["reason"] == CUT_REASON).to_numpy()
         return cls.from_arrays(**arrays)
 
     def __getitem__(self, part: slice) -> "Trace":
@@ -135,7 +148,12 @@ class Trace:
         return float(np.median(after) - np.median(before)) if len(before) and len(after) else np.nan
 
     def included_parts(self) -> Iterator[slice]:
-        """Yield the stretches between exclusions and joins, which are searched separately."""
+        """Yield the stretches between exclusions, joins and cuts, which are searched separately."""
         for start, stop in runs(~self.excluded):
             joins = (start + 1 + np.flatnonzero(np.diff(self.part[start:stop]))).tolist()
             yield from map(slice, [start, *joins], [*joins, stop])
+
+
+def _shots(is_cut: NDArray) -> NDArray:
+    """Count the cuts that have begun by each frame."""
+    return np.cumsum(np.diff(is_cut.astype(int), prepend=0) > 0)

@@ -27,10 +27,17 @@ class Segmenter(ABC):
 
     max_eyes: ClassVar[int] = 1
     """How many eyes a recording may have: 1 or 2."""
+    method: ClassVar[int] = 0
+    """Rises whenever its code or its bundled model comes to give other measurements."""
 
     def __init__(self, model: Model) -> None:
         self.backend = open_backend(model)
         self.card = model.card
+
+    @property
+    def tracks(self) -> bool:
+        """Whether a video is measured by `tracking` and `measure_near`, instead of by `follow`."""
+        return False
 
     @abstractmethod
     def find_eye(self, picture: NDArray) -> Eye:
@@ -67,9 +74,22 @@ class Segmenter(ABC):
         Eye
             One for each frame; `Eye()` if it has no reliable measurement.
         """
+        eye = Eye()
         for picture in pictures:
-            eye = Eye() if picture is None else self.find_eye(picture)
-            yield eye if eye.confidence >= MIN_CONFIDENCE else Eye()
+            yield (eye := Eye() if picture is None else self.measure_near(picture, eye, eye_px))
+
+    def measure_near(self, picture: NDArray, nearby: Eye, eye_px: float | None = None) -> Eye:
+        """Measure one frame of a video, or return `Eye()` if that cannot be done reliably.
+
+        Parameters
+        ----------
+        picture, eye_px
+            As for `follow`.
+        nearby
+            The eye in a frame close to this one, which tells where to look first; or `Eye()`.
+        """
+        eye = self.find_eye(picture)
+        return eye if eye.confidence >= MIN_CONFIDENCE else Eye()
 
     def survey(self, samples: Iterable[NDArray]) -> Survey:
         """Find the number, place and size of a recording's eyes, before it is measured.

@@ -1,7 +1,7 @@
 """Find an eye under an operating microscope, and follow it through frames."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +27,8 @@ _WORKING_SIDE_PX = 360
 _WORKING_EYE_PX = 0.4 * _WORKING_SIDE_PX
 # A limbus that spans less of the picture's long side is searched for in tiles of a third of it.
 _SMALL_EYE_SHARE, _TILE_SHARE = 0.12, 1 / 3
+# In a tile, a letter such as O passes for a smaller eye than this.
+_MIN_EYE_PX = 35
 _SURVEYED_EYES = 5
 
 
@@ -37,25 +39,23 @@ class SurgicalSegmenter(Segmenter):
     therefore always measured at the same scale, whatever the microscope's zoom.
     """
 
+    method = 1
+
+    @property
+    def tracks(self) -> bool:
+        return not self.backend.runs_on_every_frame
+
     def find_eye(self, picture: NDArray) -> Eye:
         eye = self._search(picture)
         return eye if eye.confidence >= MIN_STILL_CONFIDENCE else Eye()
 
-    def follow(
-        self, pictures: Iterable[NDArray | None], eye_px: float | None = None
-    ) -> Iterator[Eye]:
-        eye = Eye()
-        for picture in pictures:
-            last, eye = eye.limbus, Eye()
-            if picture is not None and last is not None:
-                eye = self._converge(picture, self._close_up(last))
-            if picture is not None and not eye.confidence >= MIN_CONFIDENCE:
-                eye = self._search(picture)
-            if picture is not None and eye_px and not eye.confidence >= MIN_CONFIDENCE:
-                eye = self._search_tiles(picture)
-            if not eye.confidence >= MIN_CONFIDENCE:
-                eye = Eye()
-            yield eye
+    def measure_near(self, picture: NDArray, nearby: Eye, eye_px: float | None = None) -> Eye:
+        eye = self._converge(picture, self._close_up(nearby.limbus)) if nearby.limbus else Eye()
+        if not eye.confidence >= MIN_CONFIDENCE:
+            eye = self._search(picture)
+        if eye_px and not eye.confidence >= MIN_CONFIDENCE:
+            eye = self._search_tiles(picture)
+        return eye if eye.confidence >= MIN_CONFIDENCE else Eye()
 
     def locate(self, picture: NDArray) -> Eye:
         """Find an eye even if it is small, or stretched to twice or half its width.
@@ -116,7 +116,8 @@ class SurgicalSegmenter(Segmenter):
 
     def _search_tiles(self, picture: NDArray) -> Eye:
         areas = tiles(picture, max(picture.shape) * _TILE_SHARE)
-        return _most_confident(self._search(picture, area) for area in areas)
+        eyes = (self._search(picture, area) for area in areas)
+        return _most_confident(e for e in eyes if e.limbus and e.limbus.ellipse.major > _MIN_EYE_PX)
 
     def _converge(self, picture: NDArray, square: Square) -> Eye:
         """Measure repeatedly, until the close-up is centred on the eye that it shows."""

@@ -105,9 +105,11 @@ def to_grey(picture: NDArray) -> NDArray:
     """Average the three colours equally, since a sensor's colours mean nothing in infrared."""
     if picture.ndim == 2:
         return picture
-    return (
-        (picture[..., 0].astype(np.uint16) + picture[..., 1] + picture[..., 2] + 1) // 3
-    ).astype(np.uint8)
+    total = picture[..., 0].astype(np.uint16)
+    for addend in (picture[..., 1], picture[..., 2], 1):
+        total += addend
+    total //= 3
+    return total.astype(np.uint8)
 
 
 def level(grey: NDArray, inside: NDArray) -> NDArray[np.uint8]:

@@ -13,6 +13,8 @@ from napari_pupil.geometry import Disc, Ellipse, Eye
 ROW_LENGTH = 19
 ROW_TYPE = np.dtype("<f4")
 _OUTLINE_TYPE = np.dtype("<f2")
+ALIGNED, CUT = 1, 2
+"""The bits of a frame's flags: it was measured by alignment; it is part of a cut or a dissolve."""
 _DISCS = {"pupil": slice(1, 10), "limbus": slice(10, 19)}
 
 
@@ -68,6 +70,8 @@ class Chunk:
     outlines: bytes
     scene: bytes = b""
     """In infrared: each frame's brightness round the eye, and the share of pupil under the lids."""
+    flags: bytes = b""
+    """In a tracked run: a byte for each frame, of `ALIGNED` and `CUT`."""
 
     @classmethod
     def pack(
@@ -91,6 +95,28 @@ class Chunk:
         )
         packed = (array.tobytes() for array in (rows, outlines, scene))
         return cls(first_frame, eye_index, bytes(unreadable), *packed)
+
+    @classmethod
+    def pack_tracked(
+        cls,
+        first_frame: int,
+        ellipses: NDArray,
+        outlines: NDArray,
+        confidence: NDArray,
+        unreadable: Sequence[bool],
+        flags: NDArray,
+    ) -> "Chunk":
+        """Pack the predictions for a single eye, from arrays whose first axes are frame and disc.
+
+        A frame is missing if its confidence is NaN.
+        """
+        discs = np.concatenate([ellipses, outlines.min(axis=2), outlines.max(axis=2)], axis=2)
+        rows = np.column_stack([confidence, discs.reshape(len(discs), -1)]).astype(ROW_TYPE)
+        relative = (outlines - ellipses[:, :, None, :2]).astype(_OUTLINE_TYPE)
+        is_missing = np.isnan(confidence)
+        rows[is_missing], relative[is_missing] = np.nan, 0
+        packed = rows.tobytes(), relative.tobytes(), b"", flags.astype(np.uint8).tobytes()
+        return cls(first_frame, 0, bytes(unreadable), *packed)
 
     def discs(self, frame: int) -> Eye:
         """Unpack the prediction for one frame."""

@@ -23,6 +23,7 @@ _ADDED_COLUMNS = (
     _AddedColumn(2, "predictions", "scene", "x''"),
     _AddedColumn(2, "intervals", "start_offset_s", "0.0"),
     _AddedColumn(2, "intervals", "end_offset_s", "0.0"),
+    _AddedColumn(3, "predictions", "flags", "x''"),
     _AddedColumn(
         3,
         "intervals",

@@ -20,6 +20,7 @@ class Predictions:
         self._rows = np.full((eyes, frame_count, ROW_LENGTH), np.nan, ROW_TYPE)
         self._scenes = np.full((eyes, frame_count, 2), np.nan, ROW_TYPE)
         self.unreadable = np.zeros(frame_count, bool)
+        self.flags = np.zeros(frame_count, np.uint8)
         self.chunks: set[int] = set()
         self._chunk_of = np.full(frame_count, -1)
         self._last_chunk: dict[int, Chunk | None] = {}
@@ -50,6 +51,8 @@ class Predictions:
                     self._scenes[chunk.eye, frames] = np.frombuffer(chunk.scene, ROW_TYPE).reshape(
                         -1, 2
                     )
+                if chunk.flags:
+                    self.flags[frames] = np.frombuffer(chunk.flags, np.uint8)
                 self.unreadable[frames] = np.frombuffer(chunk.unreadable, np.uint8)
                 self._chunk_of[frames] = chunk.first_frame
                 self.chunks.add(chunk.first_frame)

@@ -19,6 +19,7 @@ CREATE TABLE predictions (
     measures BLOB NOT NULL,
     outlines BLOB NOT NULL,
     scene BLOB NOT NULL,
+    flags BLOB NOT NULL,
     PRIMARY KEY (first_frame, eye)
 );
 CREATE TABLE corrections (

@@ -66,6 +66,8 @@ class Run(BaseModel, frozen=True, allow_inf_nan=False):
     """Where each eye was looked for, from the picture's left."""
     eye_px: float | None = None
     """Roughly how wide the limbus is, for segmenters that need to know."""
+    method: int = 0
+    """The segmenter's `method`."""
     chunk_frames: int
     software_version: str
     asked: tuple[str | None, int | None, Regions] | None = None

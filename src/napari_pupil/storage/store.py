@@ -96,7 +96,7 @@ class Store:
     def chunks_without_outlines(self, starts: Iterable[int]) -> list[Chunk]:
         """Read the measures of every eye in the chunks that start at these frames."""
         query = (
-            "SELECT first_frame, eye, unreadable, measures, x'', scene FROM predictions "
+            "SELECT first_frame, eye, unreadable, measures, x'', scene, flags FROM predictions "
             "WHERE first_frame = ?"
         )
         with transaction(self.path) as database:
@@ -252,6 +252,8 @@ def _read_header(database: sqlite3.Connection) -> tuple[Recording, Settings]:
         raise ValueError("no recording has such times")
     if not (height > 0 and 0 < height * width <= 2 * MAX_PIXELS):
         raise ValueError("no recording has such a size")
+    if not all(file.name for file in files):
+        raise ValueError("a video has no name")
     return recording, settings
 
 

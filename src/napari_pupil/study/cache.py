@@ -46,6 +46,8 @@ class RecordingSummary(BaseModel, ser_json_inf_nan="constants"):
     """Its rows of the stacked tables, such as "reactions", "reflexes" and "phases"."""
     curves: list[list[float]]
     """Each eye's size at even times, for a small picture."""
+    is_tracked: bool
+    """Whether its frames were aligned with each other, and not each segmented alone."""
     raters: list[str]
     """Those who marked reactions or reviewed it."""
     contributors: list[str]
@@ -144,6 +146,7 @@ def _summarise(analysis: Analysis, options: EndpointOptions) -> RecordingSummary
             name: json.loads(table.to_json(orient="records")) for name, table in tables.items()
         },
         curves=pd.concat(medians, axis=1, sort=True).round(3).to_numpy().T.tolist(),
+        is_tracked=bool(analysis.predictions.flags.any()),
         raters=edits.raters(),
         contributors=edits.contributors(),
         reactions_by=options.reactions_by,

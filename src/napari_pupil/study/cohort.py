@@ -12,6 +12,7 @@ from napari_pupil.analysis.opening import find_copies
 from napari_pupil.exams.endpoints import EndpointOptions, Row
 from napari_pupil.formats.anonymisation import Sharing
 from napari_pupil.formats.writing import read_summary, write_tables
+from napari_pupil.pipeline.plan import has_newer_method
 from napari_pupil.storage.location import is_analysis
 from napari_pupil.study.cache import read_recording_summary
 from napari_pupil.study.member import CohortMember
@@ -45,6 +46,11 @@ class Cohort:
     def analysed(self) -> list[CohortMember]:
         """The members that have an analysis."""
         return [member for member in self.members if member.summary]
+
+    @property
+    def with_older_method(self) -> list[CohortMember]:
+        """The members that this version would measure otherwise."""
+        return [m for m in self.members if m.summary and has_newer_method(m.summary.settings.run)]
 
     def for_export(self, sharing: Sharing, counting: EndpointOptions) -> "Cohort":
         """Return the cohort to export: itself, or one whose members' results hold no names."""
@@ -96,12 +102,18 @@ class Cohort:
         if twice := [member.folder.as_posix() for member in repeated]:
             notes.append(f"The same video is in more than one row: {', '.join(twice[:6])}.")
         methods = {
-            (run.preset, run.model_sha256, summary.settings.detector.model_dump_json())
+            (run.preset, run.model_sha256, run.method, summary.settings.detector.model_dump_json())
             for summary in summaries
             if (run := summary.settings.run)
         }
         if len(methods) > len({preset for preset, *_ in methods}):
             notes.append("Not all recordings have the same model and detector settings.")
+        if 0 < len(older := self.with_older_method) < len(summaries):
+            notes.append(
+                f"Measured with an earlier method: {len(older)} of {len(summaries)} recordings. "
+                "They keep their numbers until you update them, with `analyze --update` or in the "
+                "Study tab."
+            )
         if any(str(s.row["calibration"]).startswith("assumed") for s in summaries):
             notes.append("Some millimetres rest on an assumed limbus; `calibration` says which.")
         if any(member.is_outdated for member in self.members):

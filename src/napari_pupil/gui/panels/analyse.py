@@ -18,10 +18,15 @@ from napari_pupil.gui.panels.options import OptionsPanel
 from napari_pupil.gui.panels.table import Column, StretchTable, time_columns
 from napari_pupil.gui.plugin import Plugin
 from napari_pupil.gui.widgets import describe_mark, format_time, label, row
+from napari_pupil.pipeline.plan import has_newer_method
 from napari_pupil.reactions import Reaction
 
 # The sizes before and after a reaction are medians over this time.
 _LEVEL_S = 0.3
+UPDATE_EFFECT = (
+    "Measuring again finds more weak reactions, and changes the numbers. Corrections, annotations "
+    "and verdicts are kept."
+)
 
 
 class AnalysePanel(Panel):
@@ -70,8 +75,19 @@ class AnalysePanel(Panel):
         if runner.is_stale and self.session.require_analysis().predictions.analysed.any():
             text = "The model's results are replaced. Corrections and annotations are kept."
             ask("Analyse again", text, "Analyse again")
+        elif self._can_update:
+            ask(
+                "Update", f"An earlier method measured this video. {UPDATE_EFFECT}", "Measure again"
+            )
         self.plugin.layers.restore()
-        runner.start()
+        runner.start(update=self._can_update)
+
+    @property
+    def _can_update(self) -> bool:
+        analysis = self.session.analysis
+        if analysis is None or not analysis.predictions.analysed.all():
+            return False
+        return has_newer_method(analysis.settings.run)
 
     def _show_progress(self) -> None:
         analysis, runner = self.session.analysis, self.plugin.runner
@@ -84,6 +100,8 @@ class AnalysePanel(Panel):
             text = "Cancel"
         elif analysis is not None and runner.is_stale:
             text = "Analyse again"
+        elif self._can_update:
+            text = "Update…"
         else:
             text = "Resume" if analysed.any() and not analysed.all() else "Analyse"
         self.run_button.setText(text)

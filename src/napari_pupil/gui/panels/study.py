@@ -12,6 +12,7 @@ from napari_pupil.errors import PupilError
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
 from napari_pupil.gui.dialogs import ask, ask_folder
 from napari_pupil.gui.opening import open_recording
+from napari_pupil.gui.panels.analyse import UPDATE_EFFECT
 from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.panels.exports import export_cohort
 from napari_pupil.gui.panels.table import Column, StretchTable, number_column
@@ -37,6 +38,7 @@ _FIGURES = {
     "Measured": "measured_share",
 }
 _NEEDS_KIND, _TO_REVIEW = "choose its kind", "to review"
+_UPDATE = "Measure them again"
 
 
 class StudyPanel(Panel):
@@ -241,7 +243,12 @@ class StudyPanel(Panel):
             "model": model,
             "reactions-by": session.endpoint_options.reactions_by,
         }
-        self.batch.start(["analyze", folder, *(f"--{n}={v}" for n, v in options.items() if v)])
+        arguments = [f"--{name}={value}" for name, value in options.items() if value]
+        if model is None and session.cohort and (older := session.cohort.with_older_method):
+            text = f"An earlier method measured {len(older)} of the recordings. {UPDATE_EFFECT}"
+            if ask("Update", text, _UPDATE, "Keep their numbers") == _UPDATE:
+                arguments.append("--update")
+        self.batch.start(["analyze", folder, *arguments])
         self._failures = 0
         self.progress.setRange(0, 0)
         self.progress.show()

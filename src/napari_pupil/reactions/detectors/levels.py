@@ -10,10 +10,25 @@ from napari_pupil.reactions.trace import Trace
 from napari_pupil.signals import nearest, running_percentile
 
 STEP_S = 0.08
+# At a sensitivity of 1. The weakest reactions that people mark are about 0.025.
+MIN_SIZE = 0.02
+# Anything slower is drift or slow narrowing, not a reaction.
+MIN_SPEED_PER_S = 0.008
 # A longer time without a measurement is a gap. On the grid every gap is this long, which brings the
 # levels before and after it side by side.
 _GAP_S = 0.4
 _GLITCH_S = 0.1
+
+
+@dataclass(frozen=True)
+class Change:
+    """A change of level between two steps of the grid. `score` is its size over the noise."""
+
+    start: int
+    end: int
+    height: float
+    peak_speed_per_s: float
+    score: float
 
 
 @dataclass(frozen=True)
@@ -24,6 +39,8 @@ class Levels:
     ----------
     ratio, confidence, gap, times
         At each step: the mean ratio, the confidence, whether it is in a gap, and the video's time.
+    limbus
+        The mean of the limbus's diameter.
     weight
         1 for a step that is full of confident frames, and nearly 0 in a gap.
     measured, measured_times
@@ -31,6 +48,7 @@ class Levels:
     """
 
     ratio: NDArray
+    limbus: NDArray
     weight: NDArray
     confidence: NDArray
     gap: NDArray
@@ -62,7 +80,6 @@ def without_glitches(values: NDArray, frame_step_s: float) -> NDArray:
 def resample(trace: Trace) -> Levels:
     """Average the valid frames into steps, weighting each frame by its confidence squared."""
     times, frame_step = trace.times[trace.valid], _frame_step(trace)
-    ratio = without_glitches(trace.ratio[trace.valid], frame_step)
     intervals = np.diff(times)
     clock = np.concatenate([[0], np.cumsum(np.minimum(intervals, _GAP_S))])
     grid = np.arange(0, clock[-1] + 1e-9, STEP_S)
@@ -81,10 +98,16 @@ def resample(trace: Trace) -> Levels:
         running = np.concatenate([[0], np.cumsum(values * 2 * half)])
         return np.diff(np.interp(edges, knots, np.repeat(running, 2)[1:-1])) / STEP_S
 
-    weight, bridged = per_step(frame_weight) + 1e-3, np.interp(grid, clock, ratio)
+    weight = per_step(frame_weight) + 1e-3
+
+    def mean(by_frame: NDArray) -> NDArray:
+        values = without_glitches(by_frame[trace.valid], frame_step)
+        return (per_step(frame_weight * values) + 1e-3 * np.interp(grid, clock, values)) / weight
+
     interval = np.clip(np.searchsorted(clock, grid, side="right") - 1, 0, len(intervals) - 1)
     return Levels(
-        ratio=(per_step(frame_weight * ratio) + 1e-3 * bridged) / weight,
+        ratio=mean(trace.ratio),
+        limbus=mean(trace.limbus_mean_diameter),
         weight=weight,
         confidence=np.interp(
             grid, clock, without_glitches(trace.confidence[trace.valid], frame_step)

@@ -51,6 +51,8 @@ class Backend(ABC):
     """The name that a model card gives."""
     needs_snapping: ClassVar[bool] = False
     """Whether its outlines are coarse, and gain from being moved onto the picture's own edges."""
+    runs_on_every_frame: ClassVar[bool] = False
+    """Whether it must measure every frame itself, without tracking, as a published method does."""
 
     def __init__(self, model: Model) -> None:
         self.card = model.card

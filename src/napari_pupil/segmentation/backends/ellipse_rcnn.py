@@ -63,6 +63,7 @@ class EllipseRcnnBackend(Backend):
     """Runs `ellipse-rcnn` models with ONNX Runtime."""
 
     architecture = "ellipse-rcnn"
+    runs_on_every_frame = True
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)

@@ -45,6 +45,17 @@ def ratios(times: NDArray, start: float, reactions: Sequence[ScriptedReaction]) 
     return ratio
 
 
+def random_length_s(rng: np.random.Generator) -> float:
+    """Draw a reaction's length. Those of Sokolova et al. last 1 s, with an s.d. of 0.67 s."""
+    return float(np.clip(rng.lognormal(-0.185, 0.61), 0.25, 4))
+
+
+def random_size(rng: np.random.Generator) -> float:
+    """Draw a reaction's size. As in Sokolova et al., 73 % are weak and 15 % medium."""
+    bands, shares = ((0.025, 0.055), (0.055, 0.105), (0.105, 0.18)), (0.73, 0.15, 0.12)
+    return rng.uniform(*bands[rng.choice(3, p=shares)])
+
+
 def random_reactions(
     rng: np.random.Generator, duration_s: float, widest: float, busy: Sequence[tuple[float, float]]
 ) -> list[ScriptedReaction]:
@@ -60,22 +71,17 @@ def random_reactions(
         The pupil / limbus at the start, which is never exceeded.
     busy
         Spans of (start, end) seconds to keep free of reactions.
-
-    Notes
-    -----
-    Reactions last 1 s (s.d. 0.67 s); 73 % are weak, 15 % medium and 12 % strong.
     """
-    bands, shares = ((0.025, 0.055), (0.055, 0.105), (0.105, 0.18)), (0.73, 0.15, 0.12)
     reactions: list[ScriptedReaction] = []
     ratio, start = widest, rng.uniform(2, 5)
     while True:
-        end = start + float(np.clip(rng.lognormal(-0.185, 0.61), 0.25, 4))
+        end = start + random_length_s(rng)
         if end > duration_s - 2:
             return reactions
         if any(start < stop + 0.5 and end > begin - 0.5 for begin, stop in busy):
             start += 1
             continue
-        size = rng.uniform(*bands[rng.choice(3, p=shares)])
+        size = random_size(rng)
         widens = ratio + size <= widest and (ratio - size < widest - 0.28 or rng.random() < 0.5)
         reactions.append(ScriptedReaction(start, end, size if widens else -size))
         ratio += reactions[-1].change

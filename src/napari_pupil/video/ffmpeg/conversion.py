@@ -62,7 +62,9 @@ class Converter:
             return None
         stored_shape = shape[::-1] if self.transposes else shape
         pixels = self._to_8_bits(self._to_rgb(scaler, frame, stored_shape))
-        return (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips].copy("K")
+        upright = (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips]
+        # Stacked planes are a new array already. Other pixels may lie in FFmpeg's own buffer.
+        return upright if np.moveaxis(upright, 2, 0).flags.c_contiguous else upright.copy("K")
 
     def _to_rgb(self, scaler: VideoReformatter, frame: av.VideoFrame, shape: Shape) -> NDArray:
         """Scale a frame to RGB of 8 or 16 bits, without turning it."""

@@ -1,0 +1,178 @@
+"""The two ways to measure a chunk of frames: with the network alone, or with tracking."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.geometry import Eye, Region
+from napari_pupil.segmentation import Segmenter
+from napari_pupil.segmentation.confidence import MIN_CONFIDENCE
+from napari_pupil.storage.measures import ALIGNED, CUT, Chunk
+from napari_pupil.storage.settings import Run
+from napari_pupil.tracking import anchoring, cuts, pose
+from napari_pupil.tracking.tracker import NO_CHAIN, Tracks, track
+from napari_pupil.video import Video
+
+# Frames that are further apart have too little in common to be aligned.
+_LONGEST_FRAME_STEP_S = 0.21
+# The network's errors last for about this long, so more keyframes would add little.
+_KEYFRAME_STEP_S = 0.5
+# How far from a frame the network's results count toward its size.
+_ANCHOR_REACH_S, _MAX_CONTEXT_CHUNKS = 15, 20
+_BRIDGE_S = 0.25
+
+Pictures = list[NDArray | None]
+
+
+class Framing:
+    """The scale at which frames are decoded, and each eye's part of them."""
+
+    def __init__(self, video: Video, segmenter: Segmenter, run: Run) -> None:
+        self._segmenter = segmenter
+        height, width = video.shape
+        regions = [region or Region(0, 0, width, height) for region in run.regions]
+        wanted = segmenter.working_scale(video.shape, regions[0], run.eye_px)
+        self.shape = _scaled_shape(video.shape, min(wanted, 1))
+        self.scale = scale = self.shape[0] / height
+        self._regions = [Region(*(round(v * scale) for v in astuple(r))) for r in regions]
+        self.eye_px = run.eye_px and run.eye_px * scale
+
+    def crop(self, frame: NDArray | None) -> Pictures:
+        """Cut a decoded frame into one prepared picture for each eye."""
+        if frame is None:
+            return [None] * len(self._regions)
+        pictures = [self._segmenter.prepare(frame[region.window]) for region in self._regions]
+        # A slice would keep the whole of a large frame in memory.
+        return [
+            p.copy("K") if p.size < frame.size and np.may_share_memory(p, frame) else p
+            for p in pictures
+        ]
+
+    def corner(self, eye_index: int) -> tuple[float, float]:
+        """Return the top left corner of an eye's region, in full-size pixels."""
+        return self._regions[eye_index].x / self.scale, self._regions[eye_index].y / self.scale
+
+
+def _scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
+    """Return the shape near `scale` times `shape` whose two sides are scaled most equally."""
+    height, width = shape
+
+    def rounding_error(rows: int) -> float:
+        columns = rows * width / height
+        return round(abs(columns - round(columns)), 6)
+
+    fewest = max(round(height * scale), 1)
+    rows = min(range(fewest, min(fewest + 16, height + 1)), key=rounding_error)
+    return rows, round(width * (rows / height))
+
+
+class Measurer(Protocol):
+    """Measures chunks in any thread and order, and then finishes each among its neighbours."""
+
+    overlap: int
+    """How many of the frames before a chunk it needs to see too."""
+    context: int
+    """How many chunks on each side `finish` needs."""
+
+    def measure(self, first_frame: int, frames: Sequence[Pictures]) -> Any:
+        """Measure the chunk that starts at `first_frame`. The frames start with the overlap."""
+
+    def finish(self, measured: Sequence[Any], index: int) -> list[Chunk]:
+        """Pack each eye's predictions for one of several consecutive results of `measure`."""
+
+
+def make_measurer(video: Video, segmenter: Segmenter, run: Run, framing: Framing) -> Measurer:
+    """Choose tracking if the segmenter and the frame rate allow it."""
+    step_s = float(np.median(np.diff(video.times))) if len(video) > 1 else math.inf
+    if segmenter.tracks and step_s <= _LONGEST_FRAME_STEP_S:
+        return TrackingMeasurer(segmenter, framing, step_s, run.chunk_frames)
+    return NetworkMeasurer(segmenter, framing)
+
+
+class NetworkMeasurer:
+    """Runs the network on every frame."""
+
+    overlap = context = 0
+
+    def __init__(self, segmenter: Segmenter, framing: Framing) -> None:
+        self._segmenter, self._framing = segmenter, framing
+
+    def measure(self, first_frame: int, frames: Sequence[Pictures]) -> list[Chunk]:
+        segmenter, framing, chunks = self._segmenter, self._framing, []
+        for eye_index, pictures in enumerate(zip(*frames, strict=True)):
+            found = segmenter.follow(pictures, framing.eye_px)
+            eyes = [eye.scaled(1 / framing.scale, framing.corner(eye_index)) for eye in found]
+            unreadable = [picture is None for picture in pictures]
+            brightness = [np.nan if p is None else segmenter.brightness(p) for p in pictures]
+            chunks.append(Chunk.pack(first_frame, eye_index, eyes, unreadable, brightness))
+        return chunks
+
+    def finish(self, measured: Sequence[list[Chunk]], index: int) -> list[Chunk]:
+        return measured[index]
+
+
+@dataclass(frozen=True)
+class _TrackedChunk:
+    first_frame: int
+    overlap: int
+    unreadable: list[bool]
+    tracks: Tracks
+    samples: cuts.Samples
+
+
+class TrackingMeasurer:
+    """Runs the network on keyframes, and aligns every frame."""
+
+    overlap = 3
+
+    def __init__(
+        self, segmenter: Segmenter, framing: Framing, step_s: float, chunk_frames: int
+    ) -> None:
+        self._segmenter, self._framing = segmenter, framing
+        self._keyframe_step = min(2 ** round(math.log2(_KEYFRAME_STEP_S / step_s)), chunk_frames)
+        self._sample_step = max(round(1 / cuts.SAMPLES_PER_S / step_s), 1)
+        self._reach = min(round(_ANCHOR_REACH_S / step_s), _MAX_CONTEXT_CHUNKS * chunk_frames)
+        self._bridge = max(round(_BRIDGE_S / step_s), 1)
+        self.context = math.ceil(self._reach / chunk_frames)
+
+    def measure(self, first_frame: int, frames: Sequence[Pictures]) -> _TrackedChunk:
+        overlap, step = min(self.overlap, first_frame), self._keyframe_step
+        planes = [p if p is None else np.ascontiguousarray(np.moveaxis(p, 2, 0)) for (p,) in frames]
+        keyframes = [0, *range(overlap + step - 1, len(planes) - 1, step), len(planes) - 1]
+        tracks = track(planes, keyframes, self._run_network)
+
+        indices = np.arange(overlap, len(planes))
+        numbers = first_frame - overlap + indices
+        is_sampled = (numbers % self._sample_step == 0) & (tracks.chains[indices] != NO_CHAIN)
+        pictures = [p for index in indices[is_sampled].tolist() if (p := planes[index]) is not None]
+        samples = cuts.describe(numbers[is_sampled], pictures, tracks.poses[indices[is_sampled], 1])
+        unreadable = [picture is None for picture in planes[overlap:]]
+        return _TrackedChunk(first_frame, overlap, unreadable, tracks, samples)
+
+    def _run_network(self, planes: NDArray, nearby: Eye) -> Eye:
+        return self._segmenter.measure_near(np.moveaxis(planes, 0, 2), nearby, self._framing.eye_px)
+
+    def finish(self, measured: Sequence[_TrackedChunk], index: int) -> list[Chunk]:
+        chunk, origin = measured[index], measured[0].first_frame
+        overlaps = [c.overlap for c in measured]
+        tracks = anchoring.join([c.tracks for c in measured], overlaps, self._bridge)
+        is_cut = np.zeros(len(tracks.poses), bool)
+        for start, stop in cuts.find_cuts([c.samples for c in measured]):
+            is_cut[start - origin : stop - origin] = True
+        own = slice(chunk.first_frame - origin, chunk.first_frame - origin + len(chunk.unreadable))
+        poses = anchoring.anchor(tracks, own, self._reach, is_cut)
+        poses = pose.scaled(poses, 1 / self._framing.scale, self._framing.corner(0))
+        is_kept = (tracks.confidence[own] >= MIN_CONFIDENCE) & ~is_cut[own]
+        packed = Chunk.pack_tracked(
+            chunk.first_frame,
+            pose.to_ellipses(poses),
+            pose.outlines(poses, tracks.shapes[own]),
+            np.where(is_kept, tracks.confidence[own], np.nan),
+            chunk.unreadable,
+            ALIGNED * (is_kept & (tracks.chains[own] != NO_CHAIN)) + CUT * is_cut[own],
+        )
+        return [packed]

@@ -1,0 +1,223 @@
+"""Find changes of level in a tracked trace, by fitting the whole of it with steps and bounces.
+
+This is matching pursuit. The shape that explains most of what is left is added, and its neighbours
+are fitted again, for as long as one stands out from the noise. Fitting them together separates
+reactions that follow each other closely. All signals here are speeds: the change of pupil / limbus
+from one step of the grid to the next.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise, product
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_pupil.reactions.detectors.levels import (
+    MIN_SIZE,
+    MIN_SPEED_PER_S,
+    STEP_S,
+    Change,
+    Levels,
+)
+from napari_pupil.signals import running_percentile
+
+# In steps of the grid: the lengths of a step, of either leg of a bounce, and of its pause.
+_STEPS, _LEGS, _PAUSES = (3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 50), (4, 7, 12), (0, 4)
+_HALF = 25
+# The error of a tracked ratio has three parts: one that is new at each step, one that lasts for
+# `_WANDER_S`, and a drift, which is given for one second.
+_JITTER, _WANDER, _WANDER_S, _DRIFT = 0.004, 0.005, 1.2, 0.002
+_FILTER_HALF = 60
+_REACH = 2 * _HALF + _FILTER_HALF
+# In standard deviations of that error, at a sensitivity of 1; and how much more is needed if the
+# limbus may explain the change.
+_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE, _MAX_FOR_LIMBUS = 4.4, 5.2, 1.5
+# The two measures of `_noise` in a trace that has the usual error.
+_USUAL_RESTLESSNESS, _USUAL_ROUGHNESS = 0.0045, 0.002
+_NEAR_GAP = 1.5
+_NEIGHBOURHOOD, _REFIT_SHIFT = 45, 12
+_LONGEST_REACTION_S = 6
+
+_Placed = tuple[int, int, float]
+"""A shape's row in the dictionary, its place and its score."""
+
+
+@dataclass(frozen=True)
+class _Dictionary:
+    """The shapes that are fitted, with a row for each."""
+
+    speeds: NDArray
+    """Each shape at a height of 1, centred."""
+    filters: NDArray
+    """Correlating a signal with one gives its shape's score at each place."""
+    unit_scores: NDArray
+    """The score of each shape at a height of 1."""
+    overlaps: NDArray
+    """By shape, other shape and distance: the score that the first gives the second."""
+    min_scores: NDArray
+    lengths: list[int]
+
+
+@cache
+def _dictionary() -> _Dictionary:
+    def ramp(length: int) -> NDArray:
+        share = np.arange(length + 1) / length
+        return np.diff(share * share * (3 - 2 * share))
+
+    bounces = [np.r_[ramp(a), np.zeros(p), -ramp(b)] for a, b, p in product(_LEGS, _LEGS, _PAUSES)]
+    shapes = [*map(ramp, _STEPS), *bounces]
+    speeds = np.zeros((len(shapes), 2 * _HALF + 1))
+    for row, shape in zip(speeds, shapes, strict=True):
+        row[_HALF - len(shape) // 2 :][: len(shape)] = shape
+
+    # Weighting by the inverse of the error's spectrum makes this generalised least squares.
+    turn, memory = np.exp(2j * np.pi * np.fft.rfftfreq(256)), np.exp(-STEP_S / _WANDER_S)
+    level = _JITTER**2 + _WANDER**2 * (1 - memory**2) / np.abs(1 - memory * turn) ** 2
+    spectrum = level * np.abs(1 - turn) ** 2 + _DRIFT**2 * STEP_S
+    inverse = np.roll(np.fft.irfft(1 / spectrum), _FILTER_HALF)[: 2 * _FILTER_HALF + 1]
+    filters = np.array([np.convolve(speed, inverse) for speed in speeds])
+    unit_scores = np.sqrt((filters[:, _FILTER_HALF:-_FILTER_HALF] * speeds).sum(axis=1))
+    filters /= unit_scores[:, None]
+    overlaps = np.array([[np.convolve(f[::-1], speed) for f in filters] for speed in speeds])
+    min_scores = np.repeat([_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE], [len(_STEPS), len(bounces)])
+    return _Dictionary(
+        speeds, filters, unit_scores, overlaps, min_scores[:, None], [*map(len, shapes)]
+    )
+
+
+def _scores(speed: NDArray) -> NDArray:
+    """Score every shape at every place of a signal."""
+    return np.array(
+        [ndimage.correlate1d(speed, row, mode="constant") for row in _dictionary().filters]
+    )
+
+
+def find_changes(levels: Levels, sensitivity: float) -> list[Change]:
+    """Fit the trace, and return each movement of the fit that is large and fast enough."""
+    dictionary, noise = _dictionary(), _noise(levels)
+    least = dictionary.min_scores * noise / sensitivity
+    pursuit = _Pursuit(_scores(np.diff(levels.ratio)), least)
+    pursuit.run()
+    # These doubts are applied afterwards, or the pursuit would move its shapes to avoid them.
+    doubt = np.interp(levels.confidence, (0.35, 0.6, 1), (3.5, 1.4, 1))
+    doubt *= np.where(ndimage.maximum_filter1d(levels.gap, 5), _NEAR_GAP, 1)
+    limbus = _scores(-np.diff(np.log(levels.limbus)) * levels.ratio[1:])
+    kept = []
+    for shape, place, score in pursuit.chosen:
+        reach = dictionary.lengths[shape] // 2 + 1
+        # An error in the limbus also moves the ratio, so what that may explain must be clearer.
+        explained = np.clip(np.sign(score) * limbus[shape, place], 0, _MAX_FOR_LIMBUS)
+        needed = least[shape, place] + explained * noise[place]
+        if abs(score) > needed * doubt[max(place - reach, 0) : place + reach + 1].max():
+            kept.append((shape, place, score))
+    fitted, scores = _fitted(kept, len(noise))
+    changes = [change for sign in (-1, 1) for change in _movements(fitted, scores / noise, sign)]
+    return sorted(
+        (change for change in changes if abs(change.height) * sensitivity >= MIN_SIZE),
+        key=lambda change: change.start,
+    )
+
+
+def _noise(levels: Levels) -> NDArray:
+    """Estimate the error at each step, as a multiple of the usual one.
+
+    It grows with how restless the ratio is over half a minute, and with how rough it is over a few
+    seconds.
+    """
+    ratio = levels.ratio
+    smooth = ndimage.uniform_filter1d(ratio, 3, mode="nearest")
+    in_half_a_second = np.abs(np.pad(smooth, (0, 6), "edge")[6:] - smooth)
+    # A low percentile, since the reactions themselves are among these changes.
+    restless = running_percentile(in_half_a_second, 375, 35) / _USUAL_RESTLESSNESS
+    rough = ndimage.gaussian_filter1d(np.abs(ratio - running_percentile(ratio, 7)), 12)
+    noise = np.maximum(np.sqrt(restless.clip(0.8)), 0.8 * restless)
+    return (noise * np.maximum(rough / _USUAL_ROUGHNESS, 1))[1:]
+
+
+class _Pursuit:
+    """The shapes that have been chosen, and the scores of what they leave unexplained.
+
+    A shape's gain is its squared score less the square of the least score that it needs. Every
+    move raises the total gain, so the pursuit ends.
+    """
+
+    def __init__(self, scores: NDArray, least: NDArray) -> None:
+        self._scores, self._costs = scores, least**2
+        self.chosen: list[_Placed] = []
+
+    def run(self) -> None:
+        best = self._gains(slice(None)).max(axis=0)
+        while best[place := int(best.argmax())] > 1e-6:
+            self._add_best(place, 0)
+            near = [chosen for chosen in self.chosen if abs(chosen[1] - place) < _NEIGHBOURHOOD]
+            for _ in range(2 if len(near) > 1 else 0):
+                near = [new for old in near if (new := self._refit(old))]
+            reach = _REACH + _NEIGHBOURHOOD + 2 * _REFIT_SHIFT
+            changed = slice(max(place - reach, 0), place + reach)
+            best[changed] = self._gains(changed).max(axis=0)
+
+    def _gains(self, places: slice) -> NDArray:
+        return self._scores[:, places] ** 2 - self._costs[:, places]
+
+    def _add_best(self, place: int, shift: int) -> _Placed | None:
+        first = max(place - shift, 0)
+        gains = self._gains(slice(first, place + shift + 1))
+        shape, offset = divmod(int(gains.argmax()), gains.shape[1])
+        if gains[shape, offset] <= 0:
+            return None
+        self.chosen.append((shape, first + offset, self._scores[shape, first + offset]))
+        self._subtract(*self.chosen[-1])
+        return self.chosen[-1]
+
+    def _refit(self, chosen: _Placed) -> _Placed | None:
+        shape, place, score = chosen
+        self.chosen.remove(chosen)
+        self._subtract(shape, place, -score)
+        return self._add_best(place, _REFIT_SHIFT)
+
+    def _subtract(self, shape: int, place: int, score: float) -> None:
+        dictionary, first = _dictionary(), max(place - _REACH, 0)
+        scores = self._scores[:, first : place + _REACH + 1]
+        overlap = dictionary.overlaps[shape, :, first - place + _REACH :][:, : scores.shape[1]]
+        scores -= overlap * (score / dictionary.unit_scores[shape])
+
+
+def _fitted(chosen: Sequence[_Placed], length: int) -> tuple[NDArray, NDArray]:
+    """Return the fitted speed without drift, and the highest score that bears on each step."""
+    dictionary = _dictionary()
+    fitted, scores = np.zeros((2, length + 2 * _HALF))
+    for shape, place, score in chosen:
+        speed = dictionary.speeds[shape] * score / dictionary.unit_scores[shape]
+        if np.abs(speed[speed != 0]).mean() >= MIN_SPEED_PER_S * STEP_S:
+            where = slice(place, place + len(speed))
+            fitted[where] += speed
+            scores[where] = np.maximum(scores[where], abs(score) * (speed != 0))
+    return fitted[_HALF:-_HALF], scores[_HALF:-_HALF]
+
+
+def _movements(fitted: NDArray, scores: NDArray, sign: int) -> list[Change]:
+    """Split the fit into movements in one direction, wherever it nearly comes to rest."""
+    speed = np.pad(np.maximum(sign * fitted, 0), 1)
+    peaks, about = scipy.signal.find_peaks(speed, height=0, prominence=0)
+    peaks = peaks[about["prominences"] > 0.7 * about["peak_heights"]].tolist()
+    limits = [0, *(a + int(speed[a:b].argmin()) for a, b in pairwise(peaks)), len(speed) - 1]
+    changes = []
+    for peak, (first, last) in zip(peaks, pairwise(limits), strict=False):
+        start, end = _extent(speed, peak, first, last, 0.12)
+        height = speed[slice(*_extent(speed, peak, first, last, 0))].sum()
+        if (end - start) * STEP_S <= _LONGEST_REACTION_S:
+            fastest, score = float(speed[peak] / STEP_S), float(scores[peak - 1])
+            changes.append(Change(start - 1, end - 1, sign * float(height), fastest, score))
+    return changes
+
+
+def _extent(speed: NDArray, peak: int, first: int, last: int, share: float) -> tuple[int, int]:
+    """Return the start and stop of the steps round a peak that exceed a share of its speed."""
+    slow = first + np.flatnonzero(speed[first:last] <= share * speed[peak])
+    return int(slow[slow < peak].max(initial=first - 1)) + 1, int(
+        slow[slow > peak].min(initial=last)
+    )
