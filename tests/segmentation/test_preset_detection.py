@@ -5,9 +5,11 @@ import pytest
 
 from napari_pupil import PupilError, analyze, open_video
 from napari_pupil.pipeline.sampling import sample_indices
-from napari_pupil.segmentation import UnknownVideoKindError
+from napari_pupil.segmentation import UnknownVideoKindError, load_model, make_segmenter
 from napari_pupil.segmentation.preset_detection import detect_kind
 from napari_pupil.simulate.infrared.swinging_light import film_eyes
+from napari_pupil.simulate.surgery.film import with_pupil
+from napari_pupil.simulate.surgery.picture import picture_from_labels
 from napari_pupil.video.writer import write_video
 from tests import drawn
 from tests.segmentation import variations as vary
@@ -63,6 +65,14 @@ def test_cards_and_blank_frames_before_a_real_clip_are_ignored(frames_of, clip):
 @pytest.mark.parametrize("change", [vary.grey, vary.washed_out])
 def test_a_real_clip_without_its_colours_is_never_taken_for_the_other_kind(frames_of, clip, change):
     assert kind_or_question(map(change, frames_of(clip))) in (clip.split("_")[0], "asks")
+
+
+def test_a_real_operation_on_a_small_dark_pupil_is_surgery(frames_of):
+    segmenter, narrowed = make_segmenter(load_model()), []
+    for frame in frames_of("surgery_cannula")[:6]:
+        eye = picture_from_labels(frame, segmenter.find_eye(frame).labels(frame.shape[:2]))
+        narrowed.append(with_pupil(eye, 0.4))
+    assert detect_kind(narrowed, "small pupil") == "surgery"
 
 
 def test_a_phone_video_is_neither_kind(frames_of):

@@ -244,7 +244,9 @@ def _contradicts(operated: _Candidate, awake: _Candidate) -> bool:
     """Check whether the surgical network's eye casts doubt on the infrared network's."""
     if awake.is_typical and awake.size_px > 2 * operated.size_px:
         return False  # It has outlined a logo, or only the pupil.
-    if operated.has_colour and operated.has_red_reflex:
+    # A small pupil has no red reflex, but the speculum and the lens behind it still show.
+    shows_surgery = operated.lid_cover <= 0.2 and operated.pupil_texture > 0.2
+    if operated.has_colour and (operated.has_red_reflex or shows_surgery):
         return True
     is_same_eye = contains(operated.eye, pupil_of(awake.eye))
     is_same_pupil = 0.8 < pupil_of(awake.eye).major / pupil_of(operated.eye).major < 1.25
