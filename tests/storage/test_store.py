@@ -244,3 +244,16 @@ def test_a_file_of_format_2_opens_whole(tmp_path):
     assert analysis.stimuli.to_numpy().tolist() == [[0.113, 0.213, "left", "imported"]]
     assert [reading.pupil_px for reading in analysis.edits.readings.values()] == [31.5]
     assert (analysis.settings.study, len(analysis.settings.blackouts)) == ({"study_id": "S1"}, 1)
+
+
+def test_a_file_of_format_3_opens_whole(tmp_path):
+    """The file is of the first 12 frames of the drawn clip, which were tracked."""
+    analysis = open_analysis(shutil.copy(Path(__file__).with_name("format_3.pupil"), tmp_path))
+    table = analysis.measurements
+    assert table["status"].tolist() == ["measured"] * 3 + ["missing"] + ["measured"] * 8
+    assert table["aligned"].equals(table["status"] == "measured")
+    assert table["limbus_width_px"].dropna().to_numpy() == pytest.approx(160, rel=0.03)
+    assert (analysis.labels(5) > 0).any(axis=0).sum() == pytest.approx(160, rel=0.03)
+    assert analysis.annotations[["start_frame", "rater", "note"]].to_numpy().tolist() == [
+        [1, "A", "größer"]
+    ]
