@@ -91,9 +91,8 @@ def _dictionary() -> _Dictionary:
 
 def _scores(speed: NDArray) -> NDArray:
     """Score every shape at every place of a signal."""
-    return np.array(
-        [ndimage.correlate1d(speed, row, mode="constant") for row in _dictionary().filters]
-    )
+    scores = scipy.signal.fftconvolve(speed[None], _dictionary().filters[:, ::-1], axes=1)
+    return scores[:, _HALF + _FILTER_HALF :][:, : len(speed)]
 
 
 def find_changes(levels: Levels, sensitivity: float) -> list[Change]:
