@@ -5,6 +5,7 @@ import pytest
 from napari_pupil import PupilError
 from napari_pupil.exams.track import NO_OWN_FRAME
 from napari_pupil.formats.traces import read_diameters, read_stimuli, read_traces
+from napari_pupil.reactions import Trace
 from napari_pupil.reflex import Stimulus
 
 TIMES = np.arange(150) / 30
@@ -148,3 +149,11 @@ def test_pupil_cores_eyes_and_methods_are_not_mixed_once_its_columns_are_renamed
     flat = table[table["method"] == "2d c++"]
     eyes, _ = read_diameters(saved(flat))
     assert {eye: len(rows) for eye, rows in eyes.items()} == dict(flat["eye_id"].value_counts())
+
+
+def test_a_cut_is_a_break_however_its_reason_is_spaced(tmp_path):
+    rows = ["time_s,pupil_width_px,limbus_width_px,reason", "0,280,400,"]
+    rows += ["0.04,,,Cut in\N{NO-BREAK SPACE}the video", "0.08,250,400,"]
+    (tmp_path / "trace.csv").write_text("\n".join(rows), "utf-8")
+    (table,) = read_traces(tmp_path / "trace.csv").values()
+    assert len(list(Trace.from_table(table).included_parts())) == 2

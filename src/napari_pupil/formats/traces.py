@@ -1,6 +1,7 @@
 """Read a trace or stimuli: our own tables, or any with the few columns that are needed."""
 
 from collections.abc import Collection, Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,7 @@ def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, 
         {n: sheet.numbers(n, whole=n == "frame") for n in numbers if n in sheet.columns}
         | {name: sheet.flags(name) for name in FLAG_COLUMNS}
         | {"status": sheet.choices("status", STATUSES), "eye": sides}
-        | {"reason": sheet.texts("reason")}
+        | {"reason": list(map(cache(folded), sheet.texts("reason")))}
     )
     faults = {
         "time_s is empty": table["time_s"].isna(),
