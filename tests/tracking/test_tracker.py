@@ -9,7 +9,8 @@ from napari_pupil.simulate.surgery.film import with_pupil
 from napari_pupil.simulate.surgery.instruments import add_instrument
 from napari_pupil.simulate.texture import to_bytes
 from napari_pupil.tracking import anchoring
-from napari_pupil.tracking.tracker import NO_CHAIN, track
+from napari_pupil.tracking.chunk import NO_CHAIN
+from napari_pupil.tracking.tracker import track
 
 EYE = draw_eye(np.random.default_rng(3), Look(), (200, 260), 60)
 

@@ -14,7 +14,8 @@ from napari_pupil.segmentation.confidence import MIN_CONFIDENCE
 from napari_pupil.storage.measures import ALIGNED, CUT, Chunk
 from napari_pupil.storage.settings import Run
 from napari_pupil.tracking import anchoring, cuts, pose
-from napari_pupil.tracking.tracker import NO_CHAIN, Tracks, track
+from napari_pupil.tracking.chunk import NO_CHAIN, Tracks
+from napari_pupil.tracking.tracker import track
 from napari_pupil.video import Video
 
 # Frames that are further apart have too little in common to be aligned.

@@ -12,8 +12,8 @@ from dataclasses import fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_pupil.tracking.chunk import NO_CHAIN, Tracks
 from napari_pupil.tracking.pose import LOG_RADIUS
-from napari_pupil.tracking.tracker import NO_CHAIN, Tracks
 
 _MAX_BRIDGED_CHANGE = 0.1
 _EASING_SHARE = 0.35

@@ -74,3 +74,8 @@ def outlines(poses: NDArray, shapes: NDArray) -> NDArray:
     """Return the (x, y) outline of each pose, given its `outline_shape`."""
     points = centres(poses) + radii(poses) * stretch(poses, shapes * unit_circle(OUTLINE_POINTS))
     return np.stack([points.real, points.imag], axis=-1)
+
+
+def between(first: NDArray, last: NDArray, share: NDArray) -> NDArray:
+    """Interpolate poses or shapes whose first axes are frame and disc, by each frame's share."""
+    return first + (last - first) * share[:, None, None]

@@ -5,33 +5,23 @@ guess midway between two that are done. A frame that does not align goes to the 
 tracker can neither lose the eye nor follow anything that the network would not take for one.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_pupil.geometry import Eye
 from napari_pupil.signals import runs
+from napari_pupil.tracking.chunk import MIN_AGREEMENT, NO_CHAIN, ChunkState, Measure, Tracks
 from napari_pupil.tracking.matching import Band, Ring
 from napari_pupil.tracking.motion import differences, fit_motion
 from napari_pupil.tracking.pose import (
     LOG_RADIUS,
-    OUTLINE_POINTS,
-    POSE_LENGTH,
+    between,
     centres,
-    outline_shape,
     radii,
-    to_pose,
 )
 from napari_pupil.tracking.rings import SECTORS, Profiles
 
-Measure = Callable[[NDArray, Eye], Eye]
-"""Measures a picture with the network, given the eye in a nearby frame or `Eye()`."""
-
-NO_CHAIN = -1
-# Agreement is the mean correlation of the visible sectors, less that of any which moved otherwise.
-_MIN_AGREEMENT, _GOOD_AGREEMENT = 0.35, 0.6
 # Below this share of the keyframes' agreement, the guess may have been too far off.
 _RETRY_SHARE, _RETRY_SHARE_IF_MOVED = 0.6, 0.85
 _FEWEST_VISIBLE_SECTORS = 20
@@ -39,25 +29,6 @@ _FEWEST_VISIBLE_SECTORS = 20
 # large that the search is repeated from its result.
 _SEARCH_ERROR, _REFINED_ERROR, _LARGE_MOVE = 0.015, 0.004, 0.025
 _SHORTEST_CHAIN = 12
-_MAX_JUMP = 0.025
-# A keyframe counts half if the network's size is this far from what it is usually, as a share.
-_OUTLIER_SCALE = 0.03
-
-
-@dataclass(frozen=True)
-class Tracks:
-    """What was found in consecutive frames. Each array has the frames on its first axis."""
-
-    poses: NDArray
-    """Of the pupil and the limbus: aligned, or else the network's, or NaN without an eye."""
-    chains: NDArray
-    """Frames with the same number are aligned to one template. The others have `NO_CHAIN`."""
-    network: NDArray
-    """The network's poses, or NaN where it did not run."""
-    weights: NDArray
-    """How much the network's result counts toward the eye's size."""
-    shapes: NDArray
-    confidence: NDArray
 
 
 def track(pictures: Sequence[NDArray | None], keyframes: Sequence[int], measure: Measure) -> Tracks:
@@ -72,7 +43,7 @@ def track(pictures: Sequence[NDArray | None], keyframes: Sequence[int], measure:
     measure
         Runs the network.
     """
-    chunk = _Chunk(pictures, measure)
+    chunk = ChunkState(pictures, measure)
     chunk.run_network(keyframes)
     weights = np.full(len(pictures), 0.05)
     weights[keyframes] = 1
@@ -92,88 +63,10 @@ def track(pictures: Sequence[NDArray | None], keyframes: Sequence[int], measure:
     return chunk.result(weights)
 
 
-class _Chunk:
-    """The pictures of a chunk, and what is known of each so far."""
-
-    def __init__(self, pictures: Sequence[NDArray | None], measure: Measure) -> None:
-        count = len(pictures)
-        self._pictures, self._measure = pictures, measure
-        self.is_readable = np.array([picture is not None for picture in pictures])
-        self._eyes: dict[int, Eye] = {}
-        self.network = np.full((count, 2, POSE_LENGTH), np.nan)
-        self.shapes = np.full((count, 2, OUTLINE_POINTS), np.nan)
-        self.confidence = np.full(count, np.nan)
-        self.poses, self.agreement = self.network.copy(), np.zeros(count)
-        self.chains = np.full(count, NO_CHAIN)
-        self.limbus_in_view = np.ones(count)
-
-    @property
-    def has_eye(self) -> NDArray:
-        """For each frame, whether the network has found an eye in it."""
-        return ~np.isnan(self.confidence)
-
-    def pictures(self, frames: NDArray) -> list[NDArray]:
-        return [p for frame in frames.tolist() if (p := self._pictures[frame]) is not None]
-
-    def run_network(self, frames: Sequence[int] | NDArray) -> None:
-        """Set these frames' poses to the network's. It measures each frame at most once."""
-        for frame in sorted(set(map(int, frames)) - self._eyes.keys()):
-            found = [other for other, eye in self._eyes.items() if eye.limbus]
-            near = self._eyes[min(found, key=lambda other: abs(other - frame))] if found else Eye()
-            picture = self._pictures[frame]
-            self._eyes[frame] = eye = Eye() if picture is None else self._measure(picture, near)
-            if eye.pupil and eye.limbus:
-                self.network[frame] = to_pose(eye.pupil.ellipse), to_pose(eye.limbus.ellipse)
-                self.shapes[frame] = outline_shape(eye.pupil), outline_shape(eye.limbus)
-                self.confidence[frame] = eye.confidence
-        self.poses[frames], self.agreement[frames] = self.network[frames], 0
-
-    def measured_in(self, start: int, stop: int) -> NDArray:
-        return np.array(sorted(frame for frame in self._eyes if start <= frame < stop))
-
-    def drop_jumps(self) -> None:
-        """Forget the eye in frames that neither align nor have the size of the aligned ones beside.
-
-        The picture is then damaged or the network is wrong, since a pupil that really changes
-        still aligns.
-        """
-        ratios = np.exp(differences(self.poses)[:, LOG_RADIUS])
-        for start, stop in runs(self.chains == NO_CHAIN):
-            if start > 0 and stop < len(ratios) and self.chains[start - 1] == self.chains[stop]:
-                low, high = np.sort(ratios[[start - 1, stop]])
-                jumps = np.abs(ratios[start:stop] - ratios[start:stop].clip(low, high)) > _MAX_JUMP
-                self.poses[start:stop][jumps] = self.confidence[start:stop][jumps] = np.nan
-
-    def result(self, weights: NDArray) -> Tracks:
-        """Give aligned frames the shape and confidence of those that the network measured."""
-        shapes, confidence = self.shapes.copy(), self.confidence.copy()
-        for chain in set(self.chains.tolist()) - {NO_CHAIN}:
-            frames = np.flatnonzero(self.chains == chain)
-            known = frames[self.has_eye[frames]]
-            place = np.interp(frames, known, np.arange(len(known)))
-            before, after = known[np.floor(place).astype(int)], known[np.ceil(place).astype(int)]
-            shapes[frames] = _between(shapes[before], shapes[after], place % 1)
-            confidence[frames] = np.interp(frames, known, self.confidence[known])
-        fit = np.interp(self.agreement, (_MIN_AGREEMENT, _GOOD_AGREEMENT), (0.75, 1))
-        # Where glare burns out part of the limbus, the network has to guess its size.
-        weights = np.nan_to_num(weights * self.confidence**2 * (self.limbus_in_view**16 + 1e-9))
-        weights *= self._typicality()
-        return Tracks(self.poses, self.chains, self.network, weights, shapes, confidence * fit)
-
-    def _typicality(self) -> NDArray:
-        """Weigh each aligned frame by how near the network's error in it is to the median error."""
-        errors = (self.network - self.poses)[..., LOG_RADIUS]
-        is_known, typicality = self.has_eye & (self.chains != NO_CHAIN), np.zeros(len(errors))
-        if is_known.any():
-            deviations = (errors[is_known] - np.median(errors[is_known], axis=0)) / _OUTLIER_SCALE
-            typicality[is_known] = 1 / (1 + (deviations**2).sum(axis=1))
-        return typicality
-
-
 class _Aligner:
     """Aligns a span of a chunk to one template."""
 
-    def __init__(self, chunk: _Chunk, start: int, stop: int) -> None:
+    def __init__(self, chunk: ChunkState, start: int, stop: int) -> None:
         self._chunk, self._start, self._stop = chunk, start, stop
         chunk.run_network([start, stop - 1])
         self._measured = chunk.measured_in(start, stop)
@@ -185,7 +78,7 @@ class _Aligner:
         if len(self._keyframes):
             self._align_keyframes()
             self._bisect()
-        is_aligned = chunk.agreement[frames] > _MIN_AGREEMENT
+        is_aligned = chunk.agreement[frames] > MIN_AGREEMENT
         if is_aligned.sum() > 1 and chunk.has_eye[frames[is_aligned]].any():
             self._refine(frames[is_aligned])
             chunk.chains[frames[is_aligned]] = chain
@@ -207,7 +100,7 @@ class _Aligner:
         self._rings = list(map(Ring, bands, np.median(chunk.shapes[keyframes], axis=0)))
         self._learn(best)
         self._search(keyframes)
-        matching = keyframes[chunk.agreement[keyframes] > _MIN_AGREEMENT]
+        matching = keyframes[chunk.agreement[keyframes] > MIN_AGREEMENT]
         self._learn(matching if len(matching) else best)
         self._search(keyframes)
 
@@ -218,14 +111,14 @@ class _Aligner:
             before, after = done[gaps], done[gaps + 1]
             middle = (before + after) // 2
             share = (middle - before) / (after - before)
-            chunk.poses[middle] = guess = _between(chunk.poses[before], chunk.poses[after], share)
+            chunk.poses[middle] = guess = between(chunk.poses[before], chunk.poses[after], share)
             self._search(middle)
             has_moved = _distance(guess, chunk.poses[middle]) > _LARGE_MOVE
             self._search(middle[has_moved])
             # A poor guess can lead to a false match, which agrees only a little less well.
             has_moved |= _distance(chunk.poses[before], chunk.poses[after]) > 4 * _LARGE_MOVE
             enough = typical * np.where(has_moved, _RETRY_SHARE_IF_MOVED, _RETRY_SHARE)
-            self._retry(middle[chunk.agreement[middle] < enough.clip(_MIN_AGREEMENT)])
+            self._retry(middle[chunk.agreement[middle] < enough.clip(MIN_AGREEMENT)])
             done = np.union1d(done, middle)
 
     def _retry(self, frames: NDArray) -> None:
@@ -279,10 +172,6 @@ class _Aligner:
         # A sector that often disagrees is not trusted even where it happens to agree.
         variances += np.average(residuals**2, axis=0, weights=1 / variances)
         self._chunk.poses[frames], _ = fit_motion(poses, shifts, 1 / variances, self._usual, scales)
-
-
-def _between(first: NDArray, last: NDArray, share: NDArray) -> NDArray:
-    return first + (last - first) * share[:, None, None]
 
 
 def _distance(poses: NDArray, others: NDArray) -> NDArray:
