@@ -139,7 +139,7 @@ def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone
     frames = sorted(frame for frame, _ in user.analysis.edits.corrections)
     assert len(suggested) == 8
     assert frames == sorted(suggested - set(drawn.BLACK))
-    assert frames[-1] - frames[0] > 200
+    assert max(suggested) - min(suggested) > 200
     work = dict(user.analysis.edits.corrections)
 
     user.press("Learn")

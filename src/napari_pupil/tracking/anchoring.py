@@ -100,6 +100,5 @@ def anchor(tracks: Tracks, frames: slice, reach: int, is_cut: NDArray) -> NDArra
     near = every[max(wanted[0] - easing, 0) : wanted[-1] + easing + 1]
     errors = (tracks.network - tracks.poses)[keyframes]
     offsets = average(near, keyframes, errors, tracks.weights[keyframes], reach - easing)
-    return tracks.poses[wanted] + average(
-        wanted, near, offsets, offsets.any(axis=(1, 2)), easing + 1
-    )
+    is_known = np.abs(offsets).sum(axis=(1, 2)) > 0
+    return tracks.poses[wanted] + average(wanted, near, offsets, is_known, easing + 1)
