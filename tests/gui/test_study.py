@@ -138,6 +138,7 @@ def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone
         suggested.add(user.session.frame)
     frames = sorted(frame for frame, _ in user.analysis.edits.corrections)
     assert len(suggested) == 8
+    assert np.diff(sorted(suggested)).min() >= drawn.FPS / 2
     assert frames == sorted(suggested - set(drawn.BLACK))
     assert max(suggested) - min(suggested) > 200
     work = dict(user.analysis.edits.corrections)

@@ -7,6 +7,8 @@ from napari_pupil.analysis.doubts import doubt_scores
 from napari_pupil.exams.track import NO_OWN_FRAME
 
 _FEATURES = ["time_s", "pupil_limbus_ratio", "pupil_x_px", "pupil_y_px", "limbus_diameter_px"]
+CHECKED_INTERVAL_S = 0.5
+"""Checked frames that are closer together are so alike that only one of them is trained on."""
 
 
 def suggest_frames(table: pd.DataFrame, least_roundness: float, count: int = 12) -> list[int]:
@@ -21,7 +23,7 @@ def suggest_frames(table: pd.DataFrame, least_roundness: float, count: int = 12)
     candidates = np.array([some[doubt[some].argmax()] for some in stretches if len(some)], int)
     features = table[_FEATURES]
     places = ((features - features.mean()) / features.std()).fillna(0).clip(-2, 2).to_numpy()
-    nearest = np.full(len(candidates), 10.0)
+    nearest, times = np.full(len(candidates), 10.0), table["time_s"].to_numpy()
     taken = np.flatnonzero(table["checked"])[-200:].tolist()
     suggested: list[int] = []
     while len(suggested) < min(count, len(candidates)):
@@ -29,6 +31,7 @@ def suggest_frames(table: pd.DataFrame, least_roundness: float, count: int = 12)
             nearest = np.minimum(
                 nearest, np.linalg.norm(places[candidates] - places[frame], axis=1)
             )
+            nearest[np.abs(times[candidates] - times[frame]) < CHECKED_INTERVAL_S] *= 1e-6
         taken = [int(candidates[np.argmax(nearest * (0.5 + doubt[candidates]))])]
         suggested += taken
     return suggested

@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis, open_analysis
+from napari_pupil.analysis.suggestions import CHECKED_INTERVAL_S
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.datasets.eyes import LabelError, check_eye
 from napari_pupil.formats.datasets.frame import LabelledFrame
 from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
 
 # A range that is checked with one key has many similar frames, which must not swamp the drawn ones.
-_CHECKED_INTERVAL_S, _MAX_CHECKED_FRAMES = 0.5, 200
+_MAX_CHECKED_FRAMES = 200
 
 
 def corrected_frames(path: Path) -> list[LabelledFrame]:
@@ -50,7 +51,7 @@ def teaching_frames(analysis: Analysis) -> dict[int, list[int]]:
         if correction.kind == "corrected" or (correction.kind == "checked" and frame in chosen):
             chosen.setdefault(frame, []).append(eye)
         elif correction.kind == "checked" and (
-            frame in checked or analysis.times[frame] >= last_s + _CHECKED_INTERVAL_S
+            frame in checked or analysis.times[frame] >= last_s + CHECKED_INTERVAL_S
         ):
             checked.setdefault(frame, []).append(eye)
             last_s = analysis.times[frame]
