@@ -16,6 +16,7 @@ from PIL import Image
 from napari_pupil import PupilError, open_analysis, open_video
 from napari_pupil.analysis.edits import corrections
 from napari_pupil.storage.store import Store
+from napari_pupil.video import read_image
 
 PICTURES = ["--reports", "--frames", "--overlay-reaction", 1]
 BLACKOUT = ["--blackout", "0,0,120,60"]
@@ -27,8 +28,10 @@ def contents(folder):
 
 def corner_brightness(folder):
     """The brightest pixel of the top left corner, in each file that has pictures of the video."""
-    pictures = {path.name: [open_video(path)[0]] for path in Path(folder).glob("*.mp4")}
-    pictures |= {"frame": [Image.open(path) for path in Path(folder).glob("images/*.png")]}
+    pictures = {"frame": [read_image(path) for path in Path(folder).glob("images/*.png")]}
+    for path in Path(folder).glob("*.mp4"):
+        with open_video(path) as video:
+            pictures[path.name] = [video[0]]
     for path in Path(folder).glob("*.html"):
         sources = re.findall(r"image/jpeg;base64,([^\"]+)", path.read_text("utf-8"))
         pictures[path.name] = [Image.open(io.BytesIO(base64.b64decode(s))) for s in sources]
