@@ -70,7 +70,8 @@ def edit_costs(viewer, session):
 def run(arguments):
     video = long_video(arguments.work, 27_000)
     scratch = arguments.work / "edits" / "edited.pupil"
-    scratch.parent.mkdir(exist_ok=True)
+    shutil.rmtree(scratch.parent, ignore_errors=True)  # Or the viewer offers the last backup.
+    scratch.parent.mkdir()
     os.environ["NAPARI_PUPIL_DATA"] = str(scratch.parent)
     shutil.copy(analyze(video, model=arguments.model).path, scratch)
     prefer(rater="A")
