@@ -3,7 +3,7 @@
 import re
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.tables import BLANKS, Sheet, folded
+from napari_pupil.formats.sheet import BLANKS, Sheet, folded
 from napari_pupil.wording import column_key
 
 _SIDES = {

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from napari_pupil.formats.sheet import folded
 from napari_pupil.formats.sides import read_sides
-from napari_pupil.formats.tables import folded, read_sheet
+from napari_pupil.formats.tables import read_sheet
 from napari_pupil.presets import PRESETS
 
 _SPELLINGS = {

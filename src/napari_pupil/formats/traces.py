@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.track import NO_OWN_FRAME, STATUSES
+from napari_pupil.formats.sheet import Sheet, folded
 from napari_pupil.formats.sides import LIT, MEASURED, find_eye_column, read_sides
-from napari_pupil.formats.tables import VIDEO_HEADERS, Needs, Sheet, TableFile, folded
+from napari_pupil.formats.tables import VIDEO_HEADERS, Needs, TableFile
 from napari_pupil.reactions.trace import FLAG_COLUMNS, NUMBER_COLUMNS, REQUIRED_COLUMNS
 from napari_pupil.reflex import Stimulus
 

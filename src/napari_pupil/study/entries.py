@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 
 from napari_pupil.errors import PupilError
+from napari_pupil.formats.sheet import folded
 from napari_pupil.formats.study_sheet import StudyRow, read_study_sheet
-from napari_pupil.formats.tables import folded
 from napari_pupil.pipeline.options import SheetRow
 from napari_pupil.storage.location import short_hash, stored_paths
 from napari_pupil.study.files import find_videos, result_folders

@@ -17,7 +17,8 @@ from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.labels import Labels
 from napari_pupil.formats.annotations.timeline import Timeline
-from napari_pupil.formats.tables import BLANKS, Sheet, TableFile, folded
+from napari_pupil.formats.sheet import BLANKS, Sheet, folded
+from napari_pupil.formats.tables import TableFile
 from napari_pupil.wording import column_key
 
 _MODIFIERS = ("modifiers", *(f"modifier_{number}" for number in range(1, 21)))

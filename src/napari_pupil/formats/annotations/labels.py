@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.tables import folded, read_sheet
+from napari_pupil.formats.sheet import folded
+from napari_pupil.formats.tables import read_sheet
 from napari_pupil.reactions import DIRECTIONS, STRENGTHS
 from napari_pupil.saving import replacing
 from napari_pupil.storage.location import data_folder

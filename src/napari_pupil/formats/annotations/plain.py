@@ -7,7 +7,8 @@ from napari_pupil.exams.endpoints import DETECTOR
 from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.labels import Labels, Meaning, known_meaning
 from napari_pupil.formats.annotations.timeline import Timeline, path_parts
-from napari_pupil.formats.tables import VIDEO_HEADERS, Sheet, TableFile, folded
+from napari_pupil.formats.sheet import Sheet, folded
+from napari_pupil.formats.tables import VIDEO_HEADERS, TableFile
 from napari_pupil.reactions import DIRECTIONS, STRENGTHS
 from napari_pupil.storage.records import INTERVAL_KINDS, ORIGINS
 from napari_pupil.video import VIDEO_SUFFIXES

@@ -15,7 +15,8 @@ from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.labels import Labels, UnknownLabelsError, load_labels
 from napari_pupil.formats.annotations.selection import Selection, select
 from napari_pupil.formats.annotations.timeline import Timeline
-from napari_pupil.formats.tables import TableFile, folded
+from napari_pupil.formats.sheet import folded
+from napari_pupil.formats.tables import TableFile
 
 # The first that recognises a file reads it.
 FORMATS = (elan, boris, cataract1k, plain)

@@ -7,7 +7,7 @@ from pathlib import Path
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations.events import Event, Medium
 from napari_pupil.formats.annotations.timeline import Part, Timeline, path_parts
-from napari_pupil.formats.tables import folded
+from napari_pupil.formats.sheet import folded
 
 _ALL_SUBJECTS = "all subjects"
 

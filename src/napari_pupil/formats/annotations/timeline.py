@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.errors import PupilError
-from napari_pupil.formats.tables import folded
+from napari_pupil.formats.sheet import folded
 
 if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis
