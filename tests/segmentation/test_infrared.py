@@ -76,6 +76,11 @@ def test_snapping_reaches_the_drawn_edge(guess_px):
     assert snapped(guess_px).major == pytest.approx(90, abs=0.4)
 
 
+def test_snapping_leaves_an_outline_that_is_within_a_pixel_alone():
+    found = snapped(91)
+    assert (found.x, found.y, found.major) == pytest.approx((80, 70, 91), abs=0.4)
+
+
 def test_bare_skin_has_no_second_eye(segmenter):
     assert len(segmenter.find_eyes(eye((720, 1280), 27, 0.3)[0])) == 1
 
