@@ -3,7 +3,18 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-PARTS = ("accuracy", "planted", "staged", "speed", "viewer", "infrared", "reflex", "rcnn", "study")
+PARTS = (
+    "accuracy",
+    "planted",
+    "staged",
+    "carrying",
+    "speed",
+    "viewer",
+    "infrared",
+    "reflex",
+    "rcnn",
+    "study",
+)
 # These train networks, and run only when they are named.
 TRAINING = ("ellipses", "cameras", "tuning")
 

@@ -103,6 +103,6 @@ def run(arguments):
             counts = track.frame_table["status"].value_counts()
             starts = [reaction.start_frame for reaction in track.detection.reactions]
             print(
-                f"  {track.name}: {counts[counts > 0].to_dict()}, blinks {track.curve.blinks}, "
+                f"  {track.name}: {counts[counts > 0].to_dict()}, blinks {track.curve().blinks}, "
                 f"constrictions from {starts}"
             )

@@ -12,11 +12,11 @@ from benchmarks.infrared import labelled
 from napari_pupil.geometry import Disc, Ellipse, Eye, dice
 from napari_pupil.segmentation import Model, load_model, make_segmenter
 from napari_pupil.segmentation.backends.onnx import open_session, run_network
-from napari_pupil.segmentation.views import PUPIL_SHARE, Square, to_grey
+from napari_pupil.segmentation.views import PUPIL_SHARE, Square
 from napari_pupil.training.networks.export import export_network
 from napari_pupil.training.networks.factory import build_network
 from napari_pupil.training.recipes import RECIPES
-from napari_pupil.video import open_video
+from napari_pupil.video import open_video, to_grey
 
 
 def k_means_pupil(picture, clusters=6):

@@ -1,12 +1,15 @@
 """The light reflex against a pupillometer's own values, and RAPD on drawn videos."""
 
 import csv
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
+from benchmarks import pupil_model
 from benchmarks.staging import analyse_afresh
 from napari_pupil.reflex import Curve, Stimulus, measure_reflexes
+from napari_pupil.reflex.log_units import estimate_log_units
 from napari_pupil.simulate.infrared.swinging_light import SwingingTest, film_eyes
 from napari_pupil.video.writer import write_video
 
@@ -46,7 +49,27 @@ def against_neuroptics(path):
     return pd.DataFrame(ours)[device.columns], device
 
 
+def log_units():
+    """Recover defects of 0.3 to 1.2 log units, five times each, from drawn curves."""
+    models = pupil_model.closed_loop_pupils, pupil_model.pupils
+    designs = pupil_model.filter_series, pupil_model.equal_series
+    for model, design, swing in product(models, designs, ((3, 0.2), (1.5, 2.5))):
+        lights, errors, covered = design(*swing), [], []
+        for defect, seed in product((0.3, 0.6, 0.9, 1.2), range(5)):
+            found = estimate_log_units(measure_reflexes(model(lights, defect, seed), lights))
+            errors.append(abs(found.value - defect))
+            covered.append(found.low <= defect <= found.high)
+        errors = pd.Series(errors)
+        print(
+            f"{model.__name__}, {design.__name__}, {swing[0]} s on and {swing[1]} s off: "
+            f"{errors.count()} of 20 get a number, {(errors <= 0.15).sum()} are within 0.15, the "
+            f"worst is off by {errors.max():.2f}, and {sum(covered)} intervals cover",
+            flush=True,
+        )
+
+
 def run(arguments):
+    log_units()
     ours, device = against_neuroptics(arguments.data / "traces" / "neuroptics_export.csv")
     errors = {
         "median error": (ours - device).abs().median(),

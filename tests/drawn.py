@@ -18,6 +18,9 @@ REACTIONS = [ScriptedReaction(3, 4, -0.14), ScriptedReaction(7, 8, 0.08)]
 TIMES = np.arange(FRAMES) / FPS
 RATIOS = ratios(TIMES, 0.72, REACTIONS)
 BLACK = range(270, 280)
+LIMBUS_HEIGHT = (
+    2 * draw_eye(np.random.default_rng(1), Look(), (320, 420), RADIUS).limbus_radii.min()
+)
 SWINGING = SwingingTest((1, 0.5), first_s=1, on_s=1.2, off_s=2.3, lights=5, blinks_s=[7.0], fps=20)
 
 

@@ -25,9 +25,10 @@ from napari_pupil import PupilError, open_analysis, open_video
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.annotations import Timeline, load_labels, read_annotations
 from napari_pupil.formats.datasets import find_labelled
-from napari_pupil.formats.traces import read_diameters, read_stimuli, read_traces
+from napari_pupil.formats.traces import read_stimuli, read_traces
+from napari_pupil.formats.trackers import read_pupil_trace
 from napari_pupil.reactions import DetectorSettings, Trace, detect
-from napari_pupil.reflex import Curve, Stimulus, measure_reflexes
+from napari_pupil.reflex import Stimulus, measure_reflexes
 from napari_pupil.segmentation import load_model, make_segmenter
 from napari_pupil.study.entries import find_entries
 from napari_pupil.study.export import export_tables
@@ -85,10 +86,7 @@ def detect_in(path):
 
 
 def reflexes_in(path):
-    eyes, column = read_diameters(path)
-    measure_reflexes(
-        {e: Curve.from_table(rows, column) for e, rows in eyes.items()}, [Stimulus(0.5, 1)]
-    )
+    measure_reflexes(read_pupil_trace(path).curves, [Stimulus(0.5, 1)])
 
 
 def annotations_in(path):

@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis, open_analysis
     from napari_pupil.api import analyze, cohort_table
     from napari_pupil.errors import PupilError
+    from napari_pupil.results_api import plot, report, tune
     from napari_pupil.video import open_video
 
 __all__ = ["Analysis", "PupilError", "analyze", "cohort_table", "open_analysis", "open_video"]
+__all__ += ["plot", "report", "tune"]
 _MODULES = {
     "Analysis": "analysis",
     "PupilError": "errors",
@@ -21,6 +23,9 @@ _MODULES = {
     "cohort_table": "api",
     "open_analysis": "analysis",
     "open_video": "video",
+    "plot": "results_api",
+    "report": "results_api",
+    "tune": "results_api",
 }
 
 

@@ -64,7 +64,7 @@ def analyze(
     paired
         The two videos are the right and the left eye, and not one after another.
     preset
-        The kind of video: "surgery", "infrared", or "auto" to detect it.
+        The kind of video: "surgery", "infrared", "visible", or "auto" to detect it.
     model
         "default", "ellipse-rcnn", or the path of a model file.
     measure_again
@@ -93,13 +93,13 @@ def analyze(
     mm_per_px
         The camera's known scale.
     stimuli
-        The path of a table of the lights, with `start_s`, `end_s` and `eye`.
+        The path of a table of the lights, with `start_s`, `end_s`, `eye` and `condition`.
     protocol
         Lights at even intervals, such as "first=2,on=3,off=1,count=8,eye=right-left".
     detector
         "steps", "extrema", or a registered detector. An option of one detector also chooses it.
     sensitivity
-        For "steps", and for constrictions in infrared: 0.25 to 4. Higher finds more.
+        For "steps", and for the constrictions of light reflexes: 0.25 to 4. Higher finds more.
     configuration
         For "extrema": "I", "II" or "III" of Sokolova et al.
     cutoff_hz, delta, signal

@@ -3,8 +3,13 @@
 from dataclasses import dataclass
 
 from napari_pupil.errors import PupilError
-from napari_pupil.exams import Exam, LightReflexExam, SurgeryExam
-from napari_pupil.segmentation import InfraredSegmenter, Segmenter, SurgicalSegmenter
+from napari_pupil.exams import Exam, HandHeldExam, LightReflexExam, SurgeryExam
+from napari_pupil.segmentation import (
+    InfraredSegmenter,
+    Segmenter,
+    SurgicalSegmenter,
+    VisibleSegmenter,
+)
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,7 @@ class Preset:
     exam
         Turns those measurements into tables, endpoints and plots.
     model_kind
-        Which models fit it: those trained for "surgery", or those for "infrared".
+        Which models fit it: those trained for "surgery", "infrared" or "visible".
     """
 
     name: str
@@ -60,4 +65,7 @@ def parse_preset(text: str | None) -> str | None:
 register_preset(Preset("surgery", "surgical video", SurgicalSegmenter, SurgeryExam, "surgery"))
 register_preset(
     Preset("infrared", "infrared video", InfraredSegmenter, LightReflexExam, "infrared")
+)
+register_preset(
+    Preset("visible", "video in ordinary light", VisibleSegmenter, HandHeldExam, "visible")
 )

@@ -50,19 +50,6 @@ def test_an_eye_can_be_drawn_where_the_model_found_none(analysis):
     assert analysis.measurements.loc[275, "pupil_limbus_ratio"] == 0.625
 
 
-def test_filling_interpolates_and_the_reactions_follow(analysis):
-    for frame, diameter in ((15, 115), (35, 85)):
-        corrections.set_ellipses(analysis, frame, {"pupil": circle(diameter)}, "A")
-    corrections.mark_no_eye(analysis, 18, 18, "A")
-    assert corrections.fill_between(analysis, 30, "A") == (15, 35)
-    table = analysis.measurements
-    assert table.loc[25, ["status", "pupil_diameter_px"]].tolist() == ["interpolated", 100]
-    assert table.loc[18, "status"] == "missing"
-    assert analysis.reactions.loc[0, "start_frame"] == pytest.approx(15, abs=5)
-    with pytest.raises(PupilError, match="each side"):
-        corrections.fill_between(analysis, 100, "A")
-
-
 def test_a_range_of_no_eye_spares_frames_that_someone_drew(analysis):
     corrections.set_ellipses(analysis, 11, {"pupil": circle(50)}, "A")
     corrections.copy_previous(analysis, 12, "A")
@@ -75,19 +62,25 @@ def test_a_range_of_no_eye_spares_frames_that_someone_drew(analysis):
     ]
 
 
-def test_the_worst_stretch_is_reviewed_first_and_leaves_the_list_once_checked(analysis):
-    table = analysis.tracks[0].frame_table.assign(confidence=0.95)
-    table.loc[50:52, "confidence"] = 0.6
-    table.loc[130, "pupil_limbus_ratio"] -= 0.2
-    table.loc[230, "pupil_inside_limbus"] = False
-    assert [(d.start_frame, d.reason) for d in find_doubts(table, 0.72)] == [
-        (130, "the size jumps"),
-        (230, "the pupil crosses the limbus"),
-        (50, "low confidence"),
-        (270, "no eye was found"),
+def test_problems_are_listed_by_their_effect_on_the_results_and_leave_once_checked(analysis):
+    table = analysis.tracks[0].frame_table
+    table["confidence"] = 0.95
+    table.loc[[*range(58, 61), *range(85, 88)], "confidence"] = [0.5] * 3 + [0.65] * 3
+    table.loc[230, "pupil_limbus_ratio"] += 0.1
+    doubts = find_doubts(analysis.exam)
+    assert [(d.start_frame, d.reason, d.effect) for d in doubts] == [
+        (85, "the model is unsure", "A detected reaction rests on it."),
+        (230, "the size jumps", "It could be taken for a reaction."),
+        (58, "the model is unsure", ""),
+        (270, "no eye was found", ""),
     ]
-    table.loc[130, "checked"] = True
-    assert find_doubts(table, 0.72)[0].start_frame == 230
+    table.loc[85:87, "checked"] = True
+    assert find_doubts(analysis.exam)[0].start_frame == 230
+
+
+def test_a_stretch_that_someone_marked_as_no_eye_is_no_problem_to_review(analysis):
+    corrections.mark_no_eye(analysis, 265, 285, "A")
+    assert not [doubt for doubt in find_doubts(analysis.exam) if doubt.end_frame >= 265]
 
 
 def test_verdicts_survive_detecting_again_and_a_deleted_acceptance_stays_deleted(analysis):

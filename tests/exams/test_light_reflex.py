@@ -53,9 +53,8 @@ def test_every_latency_is_within_a_frame_of_the_drawn_one(swinging):
 
 
 def test_found_lights_that_were_stored_and_moved_are_mirrored_with_the_eyes(swinging):
-    stimuli.keep_found(swinging, "A")
-    for light in swinging.edits.marked("stimulus"):
-        annotations.amend(swinging, light, start_frame=light.start_frame + 1)
+    for light in swinging.exam.stimuli:
+        stimuli.change_light(swinging, light, "A", start_s=light.start_s + 0.03)
     swinging.configure(mirrored=True)
     assert open_analysis(swinging.path).pupillometry.rapd.weaker_eye == "right"
     swinging.undo()

@@ -34,7 +34,7 @@ def test_corrected_frames_export_as_pngs_and_as_coco(analysis, tmp_path):
     labels[:5, :5], labels[120, 160] = 1, 0
     corrections.paint(analysis, 10, labels, "A")
     corrections.mark_checked(analysis, 20, 20, "A")
-    corrections.fill_between(analysis, 15, "A")
+    assert len(analysis.propagate(20, 30, rater="A")) == 10
     assert export_frames(analysis, tmp_path) == 2
     coco = COCO(next(tmp_path.glob("*.coco.json")))
     image = coco.dataset["images"][0]

@@ -4,6 +4,7 @@ from PIL import Image, ImageDraw
 
 from napari_pupil import open_video
 from napari_pupil.analysis.edits import corrections
+from napari_pupil.analysis.history import Edit
 from napari_pupil.formats.anonymisation import Sharing
 from napari_pupil.formats.masking import FrameMask, find_lettering
 from napari_pupil.geometry import Ellipse
@@ -23,9 +24,10 @@ def test_an_anonymous_frame_shows_the_limbus_disc_and_nothing_around_it(analysis
 
 def test_a_frame_without_an_eye_shows_nothing_even_if_outlines_were_filled_in(analysis):
     corrections.mark_no_eye(analysis, 20, 20, "A")
-    for frame in (drawn.BLACK.start - 5, drawn.BLACK.stop + 5):
-        corrections.mark_checked(analysis, frame, frame, "A")
-    corrections.fill_between(analysis, drawn.BLACK.start, "A")
+    filled_in = corrections.make_change(
+        analysis, drawn.BLACK[3], 0, "interpolated", "A", analysis.eye(drawn.BLACK.start - 5)
+    )
+    analysis.apply(Edit("fill", None, [filled_in]))
     assert analysis.eye(drawn.BLACK[3]).limbus is not None
     assert not visible(analysis, 20).any()
     assert not visible(analysis, drawn.BLACK[3]).any()

@@ -4,11 +4,17 @@ import pytest
 
 from napari_pupil import PupilError
 from napari_pupil.exams.track import NO_OWN_FRAME
-from napari_pupil.formats.traces import read_diameters, read_stimuli, read_traces
+from napari_pupil.formats import traces
+from napari_pupil.formats.tables import TableFile
+from napari_pupil.formats.traces import read_stimuli, read_traces
 from napari_pupil.reactions import Trace
 from napari_pupil.reflex import Stimulus
 
 TIMES = np.arange(150) / 30
+
+
+def read_diameters(path):
+    return traces.read_diameters(TableFile(path))
 
 
 def pupil(baseline_mm=6.0, start_s=0.0, **columns):
@@ -130,12 +136,6 @@ def test_the_lit_eye_is_found_under_any_header(saved, header):
 def test_doubtful_stimuli_are_refused(saved, columns, cause):
     with pytest.raises(PupilError, match=cause):
         read_stimuli(saved({"start_s": [1, 4], "end_s": [2, 5]} | columns))
-
-
-def test_trackers_own_exports_are_refused_with_the_columns_that_are_needed(real_data):
-    for name in ("smi_export.txt", "pupil_core_positions.csv", "pupilext_export.csv"):
-        with pytest.raises(PupilError, match="needs: time_s, pupil_diameter_mm"):
-            read_diameters(real_data / "traces" / name)
 
 
 def test_pupil_cores_eyes_and_methods_are_not_mixed_once_its_columns_are_renamed(real_data, saved):

@@ -55,9 +55,3 @@ def test_a_painted_disc_is_as_wide_as_its_pixels_despite_holes_and_specks():
 def test_a_painted_disc_that_the_frame_cuts_off_keeps_its_whole_width():
     left, _, right, _ = disc_from_mask(painted(Ellipse(40, 100, 130, 120, 0))).box
     assert right - left == pytest.approx(130, abs=1.5)
-
-
-def test_between_two_ellipses_a_near_circle_does_not_swing_round():
-    halfway = Ellipse(0, 0, 100, 90, 175).toward(Ellipse(10, 20, 120, 110, 5), 0.5)
-    assert astuple(halfway)[:4] == pytest.approx((5, 10, 110, 100), abs=0.2)
-    assert min(halfway.angle_deg, 180 - halfway.angle_deg) < 0.1

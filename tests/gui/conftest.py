@@ -18,9 +18,9 @@ def new_user(make_napari_viewer, npe2pm):
         npe2pm.register(PluginManifest.from_distribution(plugin))
     users = []
 
-    def new_user(rater="A"):
+    def new_user(rater="A", own_window=True):
         prefer(rater=rater)
-        users.append(User(make_napari_viewer(show=True)))
+        users.append(User(make_napari_viewer(show=True), own_window))
         return users[-1]
 
     yield new_user

@@ -5,7 +5,7 @@ import sys
 import napari
 import numpy as np
 
-from tests.gui.user import User, wait
+from tests.gui.user import User, wait, wait_until
 
 user = User(napari.Viewer()).open(sys.argv[1])
 spot = user.on_picture
@@ -33,6 +33,7 @@ for angle in np.linspace(0, 5.2, 6):
     user.click(spot(160 + 40 * np.cos(angle), 120 + 40 * np.sin(angle)))
 user.go_to(22)
 user.keys("Shift+G")
+wait_until(lambda: not user.plugin.carrier.worker.running)
 
 user.keys("Q")
 print("doubt", user.session.frame, flush=True)

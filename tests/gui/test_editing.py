@@ -37,7 +37,7 @@ def test_a_days_work_with_mouse_and_keys_survives_a_kill(analysed, tmp_path, mon
     assert after.loc[13, "pupil_width_px"] == pytest.approx(160, abs=5)
     assert after.loc[20, "pupil_x_px"] - before.loc[20, "pupil_x_px"] == pytest.approx(10, abs=1)
     assert after.loc[24, "pupil_diameter_px"] == pytest.approx(80, abs=2)
-    assert after.loc[21:23, "status"].eq("interpolated").all()
+    assert after.loc[21:23, "status"].eq("tracked").all()
     assert after.loc[275, "pupil_limbus_ratio"] == pytest.approx(0.625, abs=0.02)
     assert after.loc[30:32, "checked"].tolist() == [True, True, False]
     assert after.index[after["reason"] == "marked as no eye"].tolist() == [31, *range(225, 241)]

@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 from napari_pupil import open_analysis
+from napari_pupil.simulate.infrared.swinging_light import LATENCY_S
+from tests.drawn import SWINGING
 
 
 @pytest.fixture
@@ -54,12 +56,12 @@ def test_lights_are_drawn_moved_deleted_and_imported_and_a_ruler_gives_millimetr
 
     files.file = tmp_path / "lights.csv"
     files.file.write_text("Onset;Offset;Side\n1,0;2,2;OD\n")
-    user.press("Import")
-    assert user.analysis.stimuli.to_numpy().tolist() == [[1, 2.2, "right", "imported"]]
+    user.pick("Lights", "Import")
+    assert user.analysis.stimuli.to_numpy()[:, :4].tolist() == [[1, 2.2, "right", "imported"]]
     user.keys("Ctrl+Z")
     assert len(user.analysis.stimuli) == 5
     user.will_answer("Set the lights", first=1, on=1.2, off=2.3, count=3)
-    user.press("Protocol")
+    user.pick("Lights", "Enter a protocol")
     assert user.analysis.stimuli["start_s"].tolist() == pytest.approx([1, 4.5, 8])
 
     files.folder = tmp_path
@@ -76,3 +78,43 @@ def test_lights_are_drawn_moved_deleted_and_imported_and_a_ruler_gives_millimetr
     assert pd.read_csv(tmp_path / "swing" / "reflexes.csv")["unit"].eq("mm").all()
     (video,) = (tmp_path / "swing").glob("overlay*.mp4")
     assert np.max(open_analysis(video).video[0][25:60, 25:130]) < 30
+
+
+def test_a_light_is_marked_at_its_frames_and_then_edited_and_excluded_in_its_table(user):
+    reflex, analysis = user.controls.reflex, user.analysis
+    user.tab("Reflex")
+    user.press("Look for light")
+    assert analysis.exam.stimuli == []
+    user.go_to(first := round(SWINGING.first_s * SWINGING.fps))
+    user.keys("G")
+    user.go_to(first + round(SWINGING.on_s * SWINGING.fps))
+    user.keys("H")
+    trial = analysis.reflexes.iloc[0]
+    assert trial["end_s"] - trial["start_s"] == pytest.approx(SWINGING.on_s, abs=0.01)
+    assert trial["latency_s"] == pytest.approx(LATENCY_S, abs=1 / SWINGING.fps)
+    assert trial["latency_uncertainty_s"] == pytest.approx(1 / SWINGING.fps, abs=0.001)
+    titles = [column.title for column in reflex.table.rows.columns]
+    assert {"Mean velocity\npx/s", "PIPR 6 s\n%", "T75\ns"} <= set(titles)
+
+    user.click(user.at(reflex.views, reflex.views.tabRect(1).center()))
+    user.click(cell := user.on_cell(reflex.table, 0, 3))
+    user.double_click(cell)
+    user.keys("R", "E", "D", "Return")
+    assert analysis.stimuli["condition"].str.lower().tolist() == ["red"]
+    user.keys("U")
+    assert analysis.reflexes["reason"].tolist() == ["a rater excluded it"] * 2
+    user.keys("Shift+Del")
+    assert (analysis.exam.stimuli, user.session.selection) == ([], None)
+
+
+def test_a_blink_is_moved_and_deleted_from_the_reflex_tab(user):
+    reflex, analysis = user.controls.reflex, user.analysis
+    before = analysis.exam.blink_frames.copy()
+    analysis.annotate(3, 9, rater="A", kind="blink")
+    user.tab("Reflex")
+    user.click(user.at(reflex.views, reflex.views.tabRect(2).center()))
+    user.click(user.on_cell(reflex.table, 0, 0))
+    user.drag(user.on_plot(analysis.times[9]), user.on_plot(analysis.times[14]))
+    assert np.flatnonzero(analysis.exam.blink_frames & ~before).tolist() == [*range(3, 15)]
+    user.keys("Shift+Del")
+    assert np.array_equal(analysis.exam.blink_frames, before)

@@ -140,3 +140,41 @@ def test_a_rater_is_renamed_in_one_recording_and_merged_in_a_whole_study(user, a
     user.pick("Rater", "Rename")
     assert marks(user) == [("Ada", 10), ("Ada", 30)]
     assert open_analysis(second).edits.contributors() == ["Ada"]
+
+
+def test_two_raters_compare_and_settle_with_nothing_of_the_model(user):
+    for rater, start in (("B", 75), ("B", 175), ("Third", 30)):
+        user.analysis.annotate(start, start + 25, rater=rater, direction="dilation", blind=True)
+    user.tab("Annotate")
+    user.press("Blind")
+    user.drag(user.on_plot(3), user.on_plot(4))
+    assert "1 unfinished" in user.everything_written()
+    assert [band.style for band in user.plot.timeline.lanes.bands] == ["hatched"]
+    user.keys("Shift+D")
+    user.tab("Score")
+    user.will_answer("Show their marks")
+    user.press("Compare two raters")
+    timeline = user.plot.timeline
+    assert timeline.lane_names == ["A ", "B "]
+    user.press("Start consensus")
+    user.keys("N")
+    assert (timeline.lines, timeline.bands.bands, user.layer("ellipses").nshapes) == ([], [], 0)
+    assert not re.search(
+        "Third|the detector|Detected", user.everything_written().replace("Detector", "")
+    )
+    stored = open_analysis(user.analysis.path)
+    assert [mark.start_frame for mark in stored.edits.marked(rater="consensus")] == [75, 175]
+    assert [v.blind for v in stored.edits.verdicts.values() if v.start_frame == 175] == [True]
+    user.become("Third")
+    assert timeline.lane_names == ["Third "]
+
+
+def test_the_table_of_marks_can_be_filtered(user):
+    for start, strength in ((10, "weak"), (50, "strong"), (130, "weak")):
+        user.analysis.annotate(start, start + 5, rater="A", direction="dilation", strength=strength)
+    user.tab("Annotate")
+    panel = user.controls.annotate
+    user.click(user.at(panel.filter))
+    user.keys(*"WEAK", "Return", ".", ".")
+    assert [mark.start_frame for mark in panel.table.rows.items] == [10, 130]
+    assert user.session.frame == 130

@@ -10,7 +10,8 @@ from napari_pupil.gui.preferences import preferences
 from napari_pupil.gui.workers import ChildProcess
 from napari_pupil.video.writer import write_video
 from tests import drawn
-from tests.gui.user import LEFT, wait_until
+from tests.gui.user import LEFT, choose, wait_until
+from tests.studies import planted_study
 
 
 def states(user):
@@ -160,3 +161,29 @@ def test_learning_shows_both_scores_can_be_cancelled_and_leaves_human_work_alone
     stored = open_analysis(user.analysis.path)
     assert (stored.settings.run.model, stored.edits.corrections) == (str(model), work)
     assert stored.predictions.analysed.all()
+
+
+def test_results_are_read_tuned_and_saved_from_the_study_tab(new_user, files, tmp_path):
+    files.folder, user = planted_study(tmp_path / "study", 8), new_user()
+    user.controls.open_study(files.folder)
+    assert states(user) == ["reviewed"] * 8
+    user.press("Results")
+    window = user.controls.study.results_window
+    assert "rest on 8, from 8 patients" in window.account.text()
+    assert not window.groups.picture.pixmap().isNull()
+    assert window.groups.table.rows.cells[0][1:3] == ["Pupil at the start (mm)", "drug"]
+    choose(window.by, "surgeon")
+    assert window.groups.table.rows.cells[0][2] == "Q"
+
+    user.will_answer("Search")
+    user.will_answer("Apply to the whole study")
+    user.press("Tune the detector")
+    assert "each video left out" in user.questions[-1]
+    assert window.message.text().startswith("Applied: sensitivity")
+    files.folder = tmp_path / "paper"
+    user.will_answer("Export anonymously", keep="surgeon")
+    user.press("Save the report")
+    assert set(pd.read_csv(files.folder / "mean_curves.csv")["group"]) == {"P", "Q"}
+    assert "A" not in set(pd.read_csv(files.folder / "detector_scores.csv")["truth"])
+    user.session.set_blind(True)
+    assert not window.isVisible()

@@ -20,6 +20,7 @@ from qtpy.QtWidgets import (
 from napari_pupil.gui.docks import ControlDock, show_docks
 from napari_pupil.gui.panels.table import StretchTable
 from napari_pupil.gui.plot.dock import PlotDock
+from napari_pupil.gui.window import OwnWindow
 
 LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 
@@ -51,9 +52,10 @@ def choose(box, text):
 
 
 class User:
-    def __init__(self, viewer):
+    def __init__(self, viewer, own_window=True):
         self.viewer = viewer
         viewer.window.resize(1366, 768)
+        self.own_window = OwnWindow(viewer) if own_window else None
         self.plugin = show_docks(viewer)
         self.session = self.plugin.session
         self.controls, self.plot = (self.plugin.docks[d].panel for d in (ControlDock, PlotDock))
@@ -124,6 +126,10 @@ class User:
 
     def on_plot(self, time_s):
         timeline = self.plot.timeline
+        start, end = timeline.view.viewRange()[0]
+        if not start < time_s < end:
+            timeline.show_all()
+            wait()
         middle = QPointF(time_s, np.mean(timeline.view.viewRange()[1]))
         return self.at(
             timeline.viewport(), timeline.mapFromScene(timeline.view.mapViewToScene(middle))
@@ -181,7 +187,11 @@ class User:
 
     def press(self, text, nth=0):
         button = self.button(text, nth)
-        self.click(self.at(button, QPoint(12, button.height() // 2)))
+        if button.window() is self.window:
+            self.click(self.at(button, QPoint(12, button.height() // 2)))
+        else:
+            QTest.mouseClick(button, LEFT)
+            wait()
 
     def pick(self, button, text):
         """An entry of a button's menu. A real click would wait in the menu's own event loop."""
@@ -197,6 +207,7 @@ class User:
     def go_to(self, frame):
         self.viewer.dims.set_point(0, frame)
         wait()
+        wait_until(lambda: not self.plugin.layers.is_loading)
 
     def become(self, rater):
         self.will_answer("Use this name", name=rater)

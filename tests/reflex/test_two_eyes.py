@@ -103,7 +103,9 @@ def test_a_rejected_constriction_is_left_out_of_everything_for_that_eye():
     ]
     assert score_rapd(found).score == pytest.approx(0, abs=0.02)
     assert compare_pupils(found).amplitude_ratio == pytest.approx(1)
-    assert len(align_trials(curves, found)[1]["left", "left"].each) == 2
+    assert (
+        len(align_trials(curves, found, "mm").groups["", None, "left", "left", "direct"].each) == 2
+    )
 
 
 def test_blinks_of_a_sluggish_pupil_do_not_pass_for_a_weak_eye():

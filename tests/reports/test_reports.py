@@ -123,14 +123,14 @@ def test_the_methods_count_drawn_checked_empty_and_derived_frames_apart(run, ana
         labels = analysis.labels(frame)
         labels[115:125, 100:112] = 2
         analysis.correct(frame, labels, rater="A")
-    corrections.fill_between(analysis, 30, "A")
+    analysis.propagate(10, 60, rater="A")
     corrections.mark_checked(analysis, 100, 104, "A")
     corrections.mark_no_eye(analysis, 200, 202, "A")
     text = methods(run, analysis.path)
     assert "drew the outlines in 2 frames" in text
     assert "checked the model's outlines in 5 frames" in text
     assert "marked 3 frames as showing no eye" in text
-    assert "49 frames were derived by filling" in text
+    assert "49 frames were carried from drawn or checked frames" in text
     assert "rejected" not in text
 
 

@@ -220,7 +220,7 @@ def test_format_1_is_left_alone_by_reading_and_is_whole_after_its_first_change(t
     annotations.set_reviewed(open_analysis(path), "B")
     after = open_analysis(path)
     with closing(sqlite3.connect(path)) as database:
-        assert database.execute("PRAGMA user_version").fetchone() == (3,)
+        assert database.execute("PRAGMA user_version").fetchone() == (4,)
     assert after.measurements.equals(before.measurements)
     assert (after.settings, after.edits.intervals) == (before.settings, before.edits.intervals)
 
@@ -241,7 +241,7 @@ def test_a_file_of_format_2_opens_whole(tmp_path):
         [6.24] * 5 + [8] + [6.24] * 6, abs=0.25
     )
     assert table["brightness"].between(100, 180).all()
-    assert analysis.stimuli.to_numpy().tolist() == [[0.113, 0.213, "left", "imported"]]
+    assert analysis.stimuli.to_numpy()[:, :4].tolist() == [[0.113, 0.213, "left", "imported"]]
     assert [reading.pupil_px for reading in analysis.edits.readings.values()] == [31.5]
     assert (analysis.settings.study, len(analysis.settings.blackouts)) == ({"study_id": "S1"}, 1)
 
@@ -257,3 +257,21 @@ def test_a_file_of_format_3_opens_whole(tmp_path):
     assert analysis.annotations[["start_frame", "rater", "note"]].to_numpy().tolist() == [
         [1, "A", "größer"]
     ]
+
+
+def test_a_file_of_format_4_opens_whole(tmp_path):
+    """The file is that of format 3, after a keyframe was carried and a light was marked."""
+    analysis = open_analysis(shutil.copy(Path(__file__).with_name("format_4.pupil"), tmp_path))
+    assert analysis.measurements["status"][6:10].tolist() == [
+        "corrected",
+        *["tracked"] * 2,
+        "measured",
+    ]
+    (light,) = analysis.edits.marked("stimulus")
+    assert (light.condition, light.intensity, light.excluded, light.origin) == (
+        "blue",
+        0.5,
+        True,
+        "picture",
+    )
+    assert [mark.steady_view for mark in analysis.edits.marked("reaction")] == [False, True]

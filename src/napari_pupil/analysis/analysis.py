@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_pupil.analysis.edits import annotations, corrections, other_files, raters
+from napari_pupil.analysis.edits import annotations, corrections, other_files, propagation, raters
 from napari_pupil.analysis.stored import StoredAnalysis
 from napari_pupil.errors import PupilError
 from napari_pupil.reactions import Reaction
@@ -143,7 +143,9 @@ class Analysis(StoredAnalysis):
         raise PupilError(f"{self.name}: that row is not one of its present `reactions`")
 
     def correct(self, frame: int, labels: ArrayLike, *, rater: str) -> None:
-        """Replace a frame's masks.
+        """Replace a frame's masks, which makes it a keyframe.
+
+        Any frames that were tracked from this one are tracked again.
 
         Parameters
         ----------
@@ -159,6 +161,43 @@ class Analysis(StoredAnalysis):
         rater = raters.check_name(self, rater)
         if not corrections.paint(self, frame, np.asarray(labels), rater):
             corrections.confirm_frame(self, frame, rater)
+        elif runs := propagation.outdated_runs(self, edit := self.history.undo_stack[-1]):
+            propagation.store_carried(self, propagation.carry_again(self, runs), rater, edit)
+
+    def propagate(
+        self, frame: int, stop_frame: int, *, rater: str, eye: str | None = None
+    ) -> list[int]:
+        """Carry a keyframe forwards or backwards by tracking, as one step that can be undone.
+
+        It stops early at a frame that someone drew or checked, or where it loses the eye.
+
+        Parameters
+        ----------
+        frame
+            A frame that was corrected or checked.
+        stop_frame
+            The last frame to carry it to, which may be before `frame`.
+        rater
+            Who asks for it.
+        eye
+            Of two eyes, "right" or "left". By default, each that has a keyframe there.
+
+        Returns
+        -------
+        list of int
+            The frames that now have the status "tracked", in order.
+        """
+        rater, direction = raters.check_name(self, rater), 1 if stop_frame >= frame else -1
+        if eye not in (None, *self.eye_names):
+            raise PupilError(f"{self.name}: it has no {eye} eye")
+        named = [index for index, name in enumerate(self.eye_names) if eye in (None, name)]
+        drawn = [index for index in named if propagation.is_keyframe(self, frame, index)]
+        results = [
+            propagation.carry(self, int(frame), direction, int(stop_frame), index)
+            for index in drawn or named[:1]
+        ]
+        propagation.store_carried(self, results, rater)
+        return sorted({tracked for carried in results for tracked in carried.eyes})
 
     def import_annotations(
         self,

@@ -3,16 +3,25 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from napari_pupil.exams.track import EYE_LOST
+from napari_pupil.exams import Exam
 from napari_pupil.signals import running_percentile
+from napari_pupil.storage.records import DERIVED_KINDS
 
-_LOW_CONFIDENCE = 0.7
-# A frame that is off its neighbours by a weak reaction's size.
-_JUMP = 0.03
+LOW_CONFIDENCE = 0.7
+# A frame that is off its neighbours by a weak reaction's size, and got there faster than any pupil
+# moves. Both are in pupil / limbus.
+_JUMP, _FASTEST_PER_S = 0.03, 0.8
+_USUAL_RATIO = 0.45
 _JOIN_WITHIN_S = 0.5
+# A shorter gap hides no reaction.
+_LONG_GAP_S = 0.5
+_GAPS = {
+    "no eye found": "no eye was found",
+    "impossible jump": "the size jumps, so it is left out",
+}
+_MAY_HIDE, _MAY_FAKE = "It is long enough to hide a reaction.", "It could be taken for a reaction."
 
 
 @dataclass(frozen=True)
@@ -23,56 +32,76 @@ class Doubt:
     end_frame: int
     worst_frame: int
     reason: str
+    effect: str = ""
+    """A sentence on how it bears on the results, if it does."""
 
 
-def find_doubts(table: pd.DataFrame, least_roundness: float) -> list[Doubt]:
-    """List the doubtful stretches of a track's frame table, with the most doubtful first.
+def find_doubts(exam: Exam, eye_index: int = 0) -> list[Doubt]:
+    """List one eye's doubtful stretches, with those that matter most to the results first.
 
-    Wrong measurements come before gaps, since only they can become false reactions. A stretch is
-    off the list once its worst frame is corrected or checked. `least_roundness` is the exam's.
+    First come wrong measurements that a result rests on, then jumps and long gaps, and then the
+    rest. Frames that someone has drawn, checked or tracked are not doubted.
     """
-    by_reason = _scores_by_reason(table, least_roundness)
+    table = exam.tracks[eye_index].frame_table
+    by_reason = _scores_by_reason(exam, eye_index)
     scores = np.nan_to_num(np.stack(list(by_reason.values())))
-    score = np.where(table["excluded"], 0, scores.max(axis=0))
-    seen = (table["checked"] | (table["status"] == "interpolated")).to_numpy()
-    times, flagged = table["time_s"].to_numpy(), np.flatnonzero(score >= 1)
+    scores[:, table["excluded"] | table["checked"] | table["status"].isin(DERIVED_KINDS)] = 0
+    score, times = scores.max(axis=0), table["time_s"].to_numpy()
+    is_gap, uses = (table["status"] == "missing").to_numpy(), exam.decisive_frames(eye_index)
     ranked = []
-    for frames in np.split(flagged, np.flatnonzero(np.diff(times[flagged]) > _JOIN_WITHIN_S) + 1):
-        if not len(frames):
-            continue
-        worst = int(frames[score[frames].argmax()])
-        if not seen[worst]:
-            reason = list(by_reason)[scores[:, worst].argmax()]
-            doubt = Doubt(int(frames[0]), int(frames[-1]), worst, reason)
-            ranked.append((-score[worst], -len(frames), worst, doubt))
+    for frames in (*_stretches(score * ~is_gap, times), *_stretches(score * is_gap, times)):
+        first, last, worst = int(frames[0]), int(frames[-1]), int(frames[score[frames].argmax()])
+        reason, length_s = list(by_reason)[scores[:, worst].argmax()], times[last] - times[first]
+        use = next((use for use, flags in uses.items() if flags[first : last + 1].any()), "")
+        if use and not is_gap[worst]:
+            rank, effect = 0, f"{use} rests on it."
+        elif is_gap[worst]:
+            rank, effect = (2, _MAY_HIDE) if length_s >= _LONG_GAP_S else (4, "")
+        else:
+            rank, effect = (1, _MAY_FAKE) if reason == "the size jumps" else (3, "")
+        ranked.append(
+            (rank, -score[worst], -length_s, worst, Doubt(first, last, worst, reason, effect))
+        )
     return [doubt for *_, doubt in sorted(ranked)]
 
 
-def doubt_scores(table: pd.DataFrame, least_roundness: float) -> NDArray:
+def _stretches(score: NDArray, times: NDArray) -> list[NDArray]:
+    flagged = np.flatnonzero(score >= 1)
+    parts = np.split(flagged, np.flatnonzero(np.diff(times[flagged]) > _JOIN_WITHIN_S) + 1)
+    return [frames for frames in parts if len(frames)]
+
+
+def doubt_scores(exam: Exam, eye_index: int) -> NDArray:
     """Score each frame's doubtfulness. A frame is worth a look from a score of 1."""
-    scores = _scores_by_reason(table, least_roundness)
+    scores = _scores_by_reason(exam, eye_index)
     return np.asarray(np.nan_to_num(np.stack(list(scores.values()))).max(axis=0))
 
 
-def _scores_by_reason(table: pd.DataFrame, least_roundness: float) -> dict[str, NDArray]:
+def _scores_by_reason(exam: Exam, eye_index: int) -> dict[str, NDArray]:
     """Score each frame for each reason to doubt it."""
-    ratio, times = table["pupil_limbus_ratio"].to_numpy(), table["time_s"].to_numpy()
-    found = np.flatnonzero(~np.isnan(ratio))
-    jump = np.zeros(len(table))
-    if len(found) > 2:
-        half_window = min(round(0.5 / float(np.median(np.diff(times)))), 60)
-        usual = running_percentile(ratio[found], 2 * max(half_window, 1) + 1)
-        jump[found] = np.abs(ratio[found] - usual) / _JUMP
-    roundness = np.fmin(
-        (table["pupil_minor_px"] / table["pupil_major_px"]).to_numpy(),
-        (table["limbus_minor_px"] / table["limbus_major_px"]).to_numpy(),
-    )
-    lost = table["reason"].isin(EYE_LOST).to_numpy(float)
-    return {
-        "the size jumps": jump,
-        "low confidence": 2 * (1 - table["confidence"].to_numpy()) / (1 - _LOW_CONFIDENCE) - 1,
-        "the pupil crosses the limbus": 2.0
-        * (~np.isnan(ratio) & ~table["pupil_inside_limbus"].to_numpy()),
-        "an outline is far from round": (1 - roundness) / (1 - least_roundness),
-        "no eye was found": lost,
+    table = exam.tracks[eye_index].frame_table
+    ratio, diameter = table["pupil_limbus_ratio"], table["pupil_diameter_px"]
+    discs = ("pupil", "limbus") if exam.needs_limbus else ("pupil",)
+    sizes = ratio if exam.needs_limbus else _USUAL_RATIO * diameter / diameter.median()
+    roundness = np.fmin.reduce([table[f"{d}_minor_px"] / table[f"{d}_major_px"] for d in discs])
+    scores = {
+        "the size jumps": _jumps(sizes.to_numpy(), table["time_s"].to_numpy()),
+        "the model is unsure": 2 * (1 - table["confidence"]) / (1 - LOW_CONFIDENCE) - 1,
+        "the pupil crosses the limbus": 2 * (ratio.notna() & ~table["pupil_inside_limbus"]),
+        "an outline is far from round": (1 - roundness) / (1 - exam.least_roundness),
+        **{words: table["reason"] == reason for reason, words in _GAPS.items()},
     }
+    return {reason: np.asarray(values, float) for reason, values in scores.items()}
+
+
+def _jumps(sizes: NDArray, times: NDArray) -> NDArray:
+    """Score how far each frame is off its neighbours, near a step that is impossibly fast."""
+    found, jumps = np.flatnonzero(~np.isnan(sizes)), np.zeros(len(sizes))
+    if len(found) > 2:
+        window = 2 * min(max(round(0.5 / float(np.median(np.diff(times)))), 1), 60) + 1
+        steps = np.abs(np.diff(sizes[found], prepend=sizes[found[0]]))
+        is_sudden = steps > np.maximum(_FASTEST_PER_S * np.diff(times[found], prepend=0), _JUMP)
+        off = np.abs(sizes[found] - running_percentile(sizes[found], window))
+        is_near = running_percentile(is_sudden.astype(float), window, 100) > 0
+        jumps[found] = np.maximum(off * is_near / _JUMP, is_sudden)
+    return jumps

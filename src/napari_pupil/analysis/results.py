@@ -188,13 +188,18 @@ class Results(ABC):
         return self._exam_table("reflexes")
 
     @property
+    def conditions(self) -> pd.DataFrame:
+        """The table ``conditions.csv``, for a light-reflex video."""
+        return self._exam_table("conditions")
+
+    @property
     def blinks(self) -> pd.DataFrame:
         """The table ``blinks.csv``, for a light-reflex video."""
         return self._exam_table("blinks")
 
     @property
     def pupillometry(self) -> Any:
-        """The exam of a light-reflex video, with its `rapd` and `pupil_difference`."""
+        """A light-reflex video's exam, with `rapd`, `rapd_log_units` and `pupil_difference`."""
         return self.exam
 
     def _exam_table(self, name: str) -> pd.DataFrame:

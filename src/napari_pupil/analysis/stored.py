@@ -40,6 +40,8 @@ class StoredAnalysis(Results):
 
     changed = Signal()
     """Emitted after any change to predictions, settings or human work."""
+    edited = Signal(Edit)
+    """Emitted once a new edit is in the history, but not when one is undone or redone."""
 
     def __init__(self, copies: Copies, link: VideoLink, new: Contents | None = None) -> None:
         self.copies, self.history, self._link = copies, History(), link
@@ -149,7 +151,8 @@ class StoredAnalysis(Results):
         The copy shares the predictions and the video, and does not follow later edits.
         """
         state, other = self.state, copy.copy(self)
-        vars(other).pop("changed", None)
+        for signal in ("changed", "edited"):
+            vars(other).pop(signal, None)
         other._snapshot_state, other.history = short_hash(ascii((state, settings))), History()
         other.settings, other.recording = settings or self.settings, recording or self.recording
         other.edits = HumanEdits(self.edits.records() if records is None else records, len(self))
@@ -190,6 +193,7 @@ class StoredAnalysis(Results):
         if edit.changes or edit.settings:
             self._store_edit(edit)
             self.history.add(edit, extend)
+            self.edited.emit(edit)
 
     def undo(self, *, rater: str | None = None) -> Edit | None:
         """Undo a rater's last edit or change of settings. Nobody else's is touched.

@@ -1,9 +1,9 @@
 """Choose the frames that are most worth correcting, to teach the model a new camera."""
 
 import numpy as np
-import pandas as pd
 
 from napari_pupil.analysis.doubts import doubt_scores
+from napari_pupil.exams import Exam
 from napari_pupil.exams.track import NO_OWN_FRAME
 
 _FEATURES = ["time_s", "pupil_limbus_ratio", "pupil_x_px", "pupil_y_px", "limbus_diameter_px"]
@@ -11,12 +11,11 @@ CHECKED_INTERVAL_S = 0.5
 """Checked frames that are closer together are so alike that only one of them is trained on."""
 
 
-def suggest_frames(table: pd.DataFrame, least_roundness: float, count: int = 12) -> list[int]:
+def suggest_frames(exam: Exam, eye_index: int = 0, count: int = 12) -> list[int]:
     """List doubtful frames that are unlike each other and unlike those done, the best first."""
+    table = exam.tracks[eye_index].frame_table
     # An eye that was not found may just be away, so a doubtful outline comes before it.
-    doubt = np.where(
-        table["status"] == "missing", 0.5, doubt_scores(table, least_roundness).clip(0, 3)
-    )
+    doubt = np.where(table["status"] == "missing", 0.5, doubt_scores(exam, eye_index).clip(0, 3))
     is_open = (~table["checked"] & ~table["excluded"] & (table["status"] != "blink")).to_numpy()
     is_open = is_open & ~table["reason"].isin(["unreadable frame", NO_OWN_FRAME]).to_numpy()
     stretches = np.array_split(np.flatnonzero(is_open), 5 * count)

@@ -45,7 +45,9 @@ def analyze(
     region: Annotated[
         list[str] | None, Option(help="Look only here: x,y,width,height. Twice for two eyes.")
     ] = None,
-    eyes: Annotated[Literal["auto", "1", "2"] | None, Option(help="Infrared: how many.")] = None,
+    eyes: Annotated[
+        Literal["auto", "1", "2"] | None, Option(help="For light reflexes: how many.")
+    ] = None,
     eye: Annotated[
         Literal["right", "left", "unknown"] | None, Option(help="Which eye a single one is.")
     ] = None,

@@ -31,12 +31,24 @@ def export(
     frames: Annotated[
         bool, Option("--frames", help="Also the corrected frames: images, labels and COCO.")
     ] = False,
-    plot: Annotated[bool, Option("--plot", help="Also plot.png and plot.svg.")] = False,
+    plot: Annotated[bool, Option("--plot", help="Also the figures: PNG, SVG, PDF.")] = False,
+    time_range: options.Range = None,
+    curves: Annotated[
+        str | None, Option(help="With --plot: any of widths,ratio,mm, with commas between.")
+    ] = None,
+    phases: Annotated[bool, Option(help="With --plot: show phases and landmarks.")] = True,
+    pictures: Annotated[
+        int, Option(help="With --plot: pictures of before and after for this many reactions.")
+    ] = 0,
+    column: Annotated[bool, Option("--column", help="With --plot: 85 mm wide, not 175.")] = False,
+    trial_range: options.TrialRange = None,
+    percent: options.Percent = False,
     overlay: Annotated[bool, Option("--overlay", help="Also overlay.mp4, with outlines.")] = False,
     overlay_reaction: Annotated[
         list[int] | None, Option(min=1, help="Also a video of this row of reactions.csv.")
     ] = None,
     reports: Annotated[bool, Option("--reports", help="Also the HTML reports.")] = False,
+    by: options.By = None,
     reactions_by: options.ReactionsBy = "detector",
     threshold_mm: options.Threshold = 6.0,
     blackout: options.Blackout = None,
@@ -57,7 +69,13 @@ def export(
 
     counting = EndpointOptions(reactions_by, threshold_mm)
     sharing = Sharing.from_options(anonymous, keep, reveal)
-    extras = Extras(xlsx, elan, frames, plot, overlay, overlay_reaction or (), reports)
+    shown = {"phases": phases, "pictures": pictures, "percent": percent, "column": column}
+    figures = options.figure_options(
+        time_range, trial_range, curves=(curves or "").replace(",", " ").split(), **shown
+    )
+    extras = Extras(
+        xlsx, elan, frames, plot, overlay, overlay_reaction or (), reports, None, figures, by
+    )
     boxes = parse_boxes("--blackout", blackout or ())
     if not is_study_folder(file):
         with sharing.output(out, [file, store]) as folder, _open(file, store, boxes) as analysis:
@@ -88,6 +106,7 @@ def report(
             help=f"For a study, each recording's page too; by default, up to {_MAX_DEFAULT_PAGES}."
         ),
     ] = None,
+    by: options.By = None,
     reactions_by: options.ReactionsBy = "detector",
     threshold_mm: options.Threshold = 6.0,
     blackout: options.Blackout = None,
@@ -96,15 +115,13 @@ def report(
     reveal: options.Reveal = None,
     store: options.Store = None,
 ) -> None:
-    """Write a self-contained HTML page on a recording, or on a study with its table."""
+    """Write a self-contained HTML page on a recording, or a study's results and figures."""
     from napari_pupil.exams.endpoints import EndpointOptions
     from napari_pupil.formats.anonymisation import Sharing, file_names
-    from napari_pupil.formats.masking import cover_earlier_pictures
     from napari_pupil.pipeline.options import parse_boxes
-    from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
-    from napari_pupil.reports.export import StudyExport, write_each
+    from napari_pupil.reports.cohort import COHORT_REPORT
+    from napari_pupil.reports.export import StudyExport, report_study
     from napari_pupil.reports.recording import REPORT, write_report
-    from napari_pupil.study.discovery import require_current_sheet
     from napari_pupil.study.files import is_study_folder
 
     counting = EndpointOptions(reactions_by, threshold_mm)
@@ -121,22 +138,13 @@ def report(
                 result.renamed += write_report(analysis, folder / page, counting, sharing)
         else:
             cohort = load_cohort(paths, counting, store)
-            require_current_sheet(cohort)
-            sharing.check_file_name(page, [name for m in cohort.members for name in m.names])
-            cohort, page = cohort.for_export(sharing, counting), page or COHORT_REPORT
             if pages is None and not (pages := len(cohort.analysed) <= _MAX_DEFAULT_PAGES):
                 print_error("There are too many recordings for a page each; add --pages for them.")
-
-            def write(analysis: "Analysis", subfolder: Path) -> list[Path]:
-                cover_earlier_pictures(analysis, folder / subfolder)
-                path = folder / subfolder / REPORT
-                return write_report(analysis, path, counting, sharing) if pages else []
-
-            if pages or boxes:  # Blackouts are stored even if no page needs them.
-                with progress_bar("Each recording's page") as progress:
-                    result = write_each(cohort, boxes, write, progress)
-            result.renamed += cohort.write(folder)
-            result.renamed += write_cohort_report(cohort, folder / page)
+            page = page or COHORT_REPORT
+            with progress_bar("Reporting") as progress:
+                _, result = report_study(
+                    cohort, folder / page, counting, sharing, by, bool(pages), progress, boxes
+                )
     print(f"The report is {out / page}")
     _finish(result)
 

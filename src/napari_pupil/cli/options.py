@@ -2,19 +2,19 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
 from napari_pupil.errors import PupilError
 
 if TYPE_CHECKING:
-    pass
+    from napari_pupil.reports.figures.options import FigureOptions
 
 RESULTS = Path("pupil_results")
 
 Store = Annotated[Path | None, Option(help="Keep .pupil files here, not beside the videos.")]
-Preset = Annotated[str | None, Option(help="auto (the default), surgery or infrared.")]
+Preset = Annotated[str | None, Option(help="auto (the default), surgery, infrared or visible.")]
 Model = Annotated[str | None, Option(help="default, ellipse-rcnn, or a model file.")]
 Fps = Annotated[
     float | None,
@@ -25,7 +25,9 @@ Numbered = Annotated[
 ]
 Aspect = Annotated[str | None, Option(help="The picture's true shape, such as 4:3 or 16:9.")]
 Rater = Annotated[str | None, Option(help="Whose annotations are the truth.")]
-Stimuli = Annotated[Path | None, Option(help="A table of start_s, end_s and the eye that is lit.")]
+Stimuli = Annotated[
+    Path | None, Option(help="A table of start_s, end_s, the lit eye and the condition.")
+]
 Protocol = Annotated[
     str | None, Option(help="Lights such as first=2,on=3,off=1,count=8,eye=right-left.")
 ]
@@ -50,6 +52,15 @@ Reveal = Annotated[
 ]
 Events = Annotated[bool, Option("--json", help="Print the progress as lines of JSON.")]
 
+Range = Annotated[str | None, Option("--range", help="With --plot: these seconds, such as 10:40.")]
+TrialRange = Annotated[
+    str | None, Option(help="With --plot: these seconds around each light, such as -0.5:8.")
+]
+Percent = Annotated[bool, Option("--percent", help="With --plot: trials in percent of baseline.")]
+By = Annotated[
+    str | None, Option(help="The sheet's column whose groups the figures show. Default: group.")
+]
+
 Detector = Annotated[str | None, Option(help="steps (the default) or extrema.")]
 Sensitivity = Annotated[float | None, Option(help="steps: 0.25 to 4; higher finds more.")]
 Configuration = Annotated[str | None, Option(help="extrema: the paper's I, II or III.")]
@@ -69,3 +80,10 @@ def parse_rule(text: str) -> float | Literal["paper"]:
     if not 0 <= value < 1:
         raise PupilError(f"--min-iou {text}: give a number from 0 to below 1, or 'paper'")
     return value
+
+
+def figure_options(time_range: str | None, trial_range: str | None, **more: Any) -> "FigureOptions":
+    """Combine the options that say what a recording's figures show."""
+    from napari_pupil.reports.figures.options import FigureOptions, parse_range
+
+    return FigureOptions(parse_range(time_range), trial_range_s=parse_range(trial_range), **more)

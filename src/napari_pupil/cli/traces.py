@@ -1,7 +1,7 @@
 """The `detect` and `reflex` commands, which work on a table of measurements from any source."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -58,32 +58,69 @@ def detect(
 
 
 def reflex(
-    trace: Annotated[Path, Argument(help="Needs time_s, and pupil_diameter_mm or _px.")],
+    trace: Annotated[
+        Path,
+        Argument(help="Our own table, an export of SMI, Pupil Core or PupilEXT, or any other."),
+    ],
     out: Annotated[Path, Option(help="The table of reflexes to write.")],
     stimuli: options.Stimuli = None,
     protocol: options.Protocol = None,
+    clock: Annotated[
+        Literal["start", "tracker"] | None,
+        Option(
+            help="Whether the lights are timed from the first sample or by the tracker's clock."
+        ),
+    ] = None,
+    time_column: Annotated[str | None, Option(help="For any other table: its times.")] = None,
+    time_unit: Annotated[Literal["s", "ms", "us", "ns"] | None, Option(help="Their unit.")] = None,
+    size_column: Annotated[
+        list[str] | None, Option(help="Its diameters; or twice, as right=NAME and left=NAME.")
+    ] = None,
+    size_unit: Annotated[Literal["mm", "px"] | None, Option(help="Their unit.")] = None,
+    eye_column: Annotated[str | None, Option(help="The column that names each row's eye.")] = None,
+    right_value: Annotated[str | None, Option(help="That column's code for the right eye.")] = None,
+    plot: Annotated[bool, Option("--plot", help="Also the figures, beside the table.")] = False,
+    time_range: options.Range = None,
+    trial_range: options.TrialRange = None,
+    percent: options.Percent = False,
 ) -> None:
-    """Measure the light reflexes in a trace."""
-    from napari_pupil.formats.traces import read_diameters
+    """Measure the light reflexes in a trace. Without lights, they are timed from constrictions."""
+    from napari_pupil.exams.traces import measure_trace
+    from napari_pupil.formats.trackers import Columns, read_pupil_trace
     from napari_pupil.formats.writing import write_keeping
     from napari_pupil.pipeline.options import parse_stimuli
-    from napari_pupil.reflex import Curve, measure_reflexes, reflex_table
-    from napari_pupil.reflex.comparison import describe_eyes
+    from napari_pupil.reflex import reflex_table
+    from napari_pupil.reflex.conditions import condition_table, pipr_table
+    from napari_pupil.reflex.findings import describe_findings
 
+    figures = options.figure_options(time_range, trial_range, percent=percent) if plot else None
     lights = parse_stimuli(stimuli, protocol)
-    if lights is None:
-        raise PupilError("give the lights with --stimuli or --protocol")
-    eyes, column = read_diameters(trace)
+    columns = Columns(time_column, time_unit, size_column or (), size_unit, eye_column, right_value)
+    pupils = read_pupil_trace(trace, columns)
     _refuse_to_overwrite(out, trace, stimuli)
-    curves = {eye: Curve.from_table(rows, column) for eye, rows in eyes.items()}
-    unit = column.rpartition("_")[2]
-    reflexes = measure_reflexes(curves, lights, unit=unit)
-    print_renamed_files(write_keeping(reflex_table(reflexes, unit), out))
+    if pupils.layout:
+        print(f"Read as {pupils.layout}: {' and '.join(pupils.curves)} eye, in {pupils.unit}.")
+    reflexes = measure_trace(
+        pupils.curves, lights and pupils.on_own_clock(lights, clock), pupils.unit
+    )
+    print_renamed_files(write_keeping(reflex_table(reflexes, pupils.unit), out))
+    if any(light.condition or light.intensity for light in lights or ()):
+        tables = condition_table(reflexes, pupils.unit), pipr_table(reflexes)
+        for name, table in zip(("conditions", "pipr_differences"), tables, strict=True):
+            if len(table):
+                print_renamed_files(write_keeping(table, out.with_stem(f"{out.stem}_{name}")))
+    if figures is not None:
+        from napari_pupil.reports.figures.recording import trace_figures
+
+        for name, drawing in trace_figures(pupils.curves, pupils.unit, reflexes, figures).items():
+            print_renamed_files(drawing.write(out.with_name(f"{out.stem}_{name}")))
+    if lights is None:
+        print("No lights were given, so reflexes are timed from constrictions and have no latency.")
     for reason in dict.fromkeys(reflex.reasons[0] for reflex in reflexes if reflex.excluded):
         print(f"Not measured: {reason}")
     usable = sum(not reflex.excluded for reflex in reflexes)
     print(f"Reflexes measured: {usable} of {len(reflexes)}, in {out}")
-    for line in describe_eyes(reflexes, unit, with_formula=True):
+    for line in describe_findings(reflexes, pupils.unit, with_formula=True):
         print(line)
 
 

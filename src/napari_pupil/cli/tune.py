@@ -22,6 +22,9 @@ def tune(
         str | None, Option(help=f"{MATCH_RULE_HELP} Default: 0.3, or paper for extrema.")
     ] = None,
     rater: options.Rater = None,
+    apply: Annotated[
+        bool, Option("--apply", help="Store the best settings in all these analyses.")
+    ] = False,
     store: options.Store = None,
 ) -> None:
     """Search a detector's settings over annotated videos."""
@@ -31,36 +34,27 @@ def tune(
     from napari_pupil.formats.shared_folder import refuse_named_output
     from napari_pupil.formats.writing import write_keeping
     from napari_pupil.reactions import find_detector
-    from napari_pupil.reactions.scoring import score_table
-    from napari_pupil.reports.figures import write_figure
+    from napari_pupil.reports.figures.style import write_figure
     from napari_pupil.reports.tuning import tuning_figure
 
-    tuned, cases = find_detector(detector), {}
+    tuned = find_detector(detector)
     rule = tuned.match_rule if min_iou is None else options.parse_rule(min_iou)
     refuse_named_output(out)
-    for member in load_cohort(paths, EndpointOptions(), store).members:
-        if member.summary is None:
-            continue
-        try:
-            if member.summary.fingerprint in cases:
-                raise PupilError(f"{member.path}: another analysis of this video is in the set")
-            with member.open() as analysis:
-                case = tuning.Case.from_analysis(analysis, rater, tuned)
-            cases[member.summary.fingerprint] = case
-        except PupilError as error:
-            print_error(f"{error} (left out)")
+    cohort = load_cohort(paths, EndpointOptions(), store)
+    cases, left_out = tuning.collect_cases(cohort, rater, tuned)
+    for line in left_out:
+        print_error(line)
     if not cases:
         raise PupilError(f"{paths[0]}: no finished, annotated analysis to tune on")
     with progress_bar("Searching") as progress:
-        result = tuning.tune(list(cases.values()), tuned, rule, progress)
+        result = tuning.tune(cases, tuned, rule, progress)
     print_renamed_files(write_keeping(result.table.round(5), out / "tuning.csv"))
     print_renamed_files(write_settings(result.best, out / "settings.json"))
     print_renamed_files(write_figure(tuning_figure(result.table, tuned), out / "tuning.png"))
-    scores = {"tuned on all": result.best_score}
-    if result.left_out is not None:
-        scores["each video left out"] = result.left_out
-    best = ", ".join(f"{name} {getattr(result.best, name)}" for name in tuned.tuning_grid)
+    best = result.describe_best()
     print(f"Best for {detector} on {len(cases)} videos, at --min-iou {rule}: {best}")
-    print(score_table(scores).to_string())
+    print(result.scores().to_string())
     print("Report the left-out score." if len(cases) > 1 else "One video gives no left-out score.")
     print(f"Use the settings with: napari-pupil analyze VIDEO --settings {out / 'settings.json'}")
+    if apply and (errors := tuning.apply_tuning(cohort, result.best)):
+        raise PupilError(" ".join(errors))

@@ -1,11 +1,16 @@
 """Measures of agreement, with intervals that allow for several frames from one recording."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import scipy
 from numpy.typing import ArrayLike, NDArray
+
+from napari_pupil.evaluation.bootstrap import Bootstrap
+from napari_pupil.intervals import Estimate
+from napari_pupil.reactions import STRENGTHS
 
 _Z = 1.96
 
@@ -157,20 +162,31 @@ def _shrout_fleiss(ratings: NDArray) -> tuple[float, float, float]:
     return icc, float(low), float(high)
 
 
-def weighted_kappa(counts: NDArray) -> float:
+def weighted_kappa(counts: NDArray) -> NDArray:
     """Compute Cohen's kappa with quadratic weights.
 
     Parameters
     ----------
     counts
-        A square table of one rater's grades against the other's.
+        A square table of one rater's grades against the other's, or a stack of them.
 
     Returns
     -------
-    float
-        NaN if both raters gave one and the same grade throughout.
+    numpy.ndarray
+        A value for each table. It is NaN if both raters gave one and the same grade throughout.
     """
-    grades = np.arange(len(counts))
+    grades = np.arange(counts.shape[-1])
     weights = (grades[:, None] - grades) ** 2
-    by_chance = (weights * np.outer(counts.sum(1), counts.sum(0))).sum()
-    return float(1 - (weights * counts).sum() * counts.sum() / by_chance) if by_chance else math.nan
+    by_chance = np.einsum("ij,...i,...j", weights, counts.sum(-1), counts.sum(-2))
+    observed = np.einsum("ij,...ij", weights, counts) * counts.sum((-1, -2))
+    return np.asarray(1 - observed / np.where(by_chance, by_chance, np.nan))
+
+
+def strength_kappa(recordings: Sequence[Iterable[tuple[str, str]]]) -> Estimate:
+    """Estimate two raters' kappa, from each recording's pairs of strengths. Some may be empty."""
+    counts = np.zeros((len(recordings), len(STRENGTHS), len(STRENGTHS)))
+    for own, pairs in zip(counts, recordings, strict=True):
+        for first, second in filter(all, pairs):
+            own[STRENGTHS.index(first), STRENGTHS.index(second)] += 1
+    bootstrap = Bootstrap(len(recordings))
+    return bootstrap.estimate(weighted_kappa(bootstrap.totals(counts)))

@@ -10,10 +10,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import PupilError, error_message
 from napari_pupil.evaluation.truth import Truth, truth_of
-from napari_pupil.reactions import Detector, DetectorSettings, Trace, detect, reaction_table
-from napari_pupil.reactions.scoring import MatchRule, Score, match, resolve, spans
+from napari_pupil.reactions import (
+    Detector,
+    DetectorSettings,
+    Trace,
+    detect,
+    find_detector,
+    reaction_table,
+)
+from napari_pupil.reactions.scoring import MatchRule, Score, match, resolve, score_table, spans
+from napari_pupil.study.cohort import Cohort
+
+Progress = Callable[[int, int], None]
 
 # The paper leaves out 0.01 Hz however well it scores: its detections last over a minute.
 MAX_MEAN_LENGTH_S = 30.0
@@ -60,6 +70,16 @@ class Tuning:
     best_score: Score
     left_out: Score | None
 
+    def describe_best(self) -> str:
+        """Name the best values of the settings that were searched."""
+        names = find_detector(self.best.detector).tuning_grid
+        return ", ".join(f"{name} {getattr(self.best, name)}" for name in names)
+
+    def scores(self) -> pd.DataFrame:
+        """Format the scores for display."""
+        left_out = {"each video left out": self.left_out} if self.left_out else {}
+        return score_table({"tuned on all": self.best_score} | left_out)
+
 
 def search_grid(detector: Detector) -> list[DetectorSettings]:
     """List every combination of the values in a detector's tuning grid."""
@@ -73,7 +93,7 @@ def tune(
     cases: Sequence[Case],
     detector: Detector,
     rule: MatchRule,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Tuning:
     """Score a detector with every combination in its tuning grid, and choose the best.
 
@@ -136,3 +156,44 @@ def _best(scores: Sequence[Score]) -> int:
         return 1 if math.isnan(score.h) else score.h
 
     return int(np.argmax([merit(score) for score in scores]))
+
+
+def collect_cases(
+    cohort: Cohort, rater: str | None, detector: Detector, progress: Progress = lambda *_: None
+) -> tuple[list[Case], list[str]]:
+    """Make a case of each recording that can be one, and say why each other is left out."""
+    cases, left_out = dict[str, Case](), []
+    for done, member in enumerate(cohort.members):
+        progress(done, len(cohort.members))
+        if member.summary is None:
+            continue
+        try:
+            if member.summary.fingerprint in cases:
+                raise PupilError(f"{member.path}: another analysis of this video is in the set")
+            if member.exclusion and member.row["status"] == "finished":
+                raise PupilError(f"{member.path}: {member.exclusion}")
+            with member.open() as analysis:
+                cases[member.summary.fingerprint] = Case.from_analysis(analysis, rater, detector)
+        except PupilError as error:
+            left_out.append(f"{error} (left out)")
+    return list(cases.values()), left_out
+
+
+def apply_tuning(
+    cohort: Cohort, best: DetectorSettings, progress: Progress = lambda *_: None
+) -> list[str]:
+    """Store tuned settings in each recording that they are for. Return the errors of any that fail.
+
+    A recording keeps its grades of strength, its verdicts and its annotations.
+    """
+    detector, errors = find_detector(best.detector), []
+    changes = best.model_dump(include={"detector", *detector.settings.model_fields})
+    for done, member in enumerate(cohort.analysed):
+        progress(done, len(cohort.analysed))
+        try:
+            with member.open() as analysis:
+                if analysis.settings.run and analysis.exam.name == detector.exam:
+                    analysis.set_detector(**changes)
+        except (PupilError, OSError) as error:
+            errors.append(error_message(error))
+    return errors

@@ -11,9 +11,8 @@ import pandas as pd
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import consensus
 from napari_pupil.evaluation.sampling import SampledFrame, readings_of
-from napari_pupil.evaluation.statistics import bland_altman, intraclass_correlation, weighted_kappa
+from napari_pupil.evaluation.statistics import bland_altman, intraclass_correlation, strength_kappa
 from napari_pupil.exams.consensus import Event
-from napari_pupil.reactions import STRENGTHS
 from napari_pupil.storage.records import CONSENSUS
 from napari_pupil.study.cohort import Cohort
 
@@ -140,18 +139,21 @@ def reaction_agreement(cohort: Cohort) -> pd.DataFrame:
                 pooled[one, other].append(consensus.compare(analysis, one, other))
     return pd.DataFrame(
         {"first": one, "second": other, "recordings": len(recordings)}
-        | _event_agreement([event for events in recordings for event in events])
+        | _event_agreement(recordings)
         for (one, other), recordings in sorted(pooled.items())
     ).round(4)
 
 
-def _event_agreement(events: Sequence[Event]) -> dict[str, float]:
+def _event_agreement(recordings: Sequence[Sequence[Event]]) -> dict[str, float]:
+    events = [event for own in recordings for event in own]
     marks = [mark for event in events for mark in event.marks]
     both = [event.marks for event in events if event.matched]
-    grades = np.zeros((len(STRENGTHS), len(STRENGTHS)))
-    for first, second in both:
-        if first.strength and second.strength:
-            grades[STRENGTHS.index(first.strength), STRENGTHS.index(second.strength)] += 1
+    kappa = strength_kappa(
+        [
+            [(e.marks[0].strength, e.marks[1].strength) for e in own if e.matched]
+            for own in recordings
+        ]
+    )
     directions = [a.direction == b.direction for a, b in both if a.direction and b.direction]
     return {
         "both_marked": len(both),
@@ -159,7 +161,7 @@ def _event_agreement(events: Sequence[Event]) -> dict[str, float]:
         "only_second": sum(event.second is not None for event in events) - len(both),
         "positive_agreement": 2 * len(both) / len(marks) if marks else math.nan,
         "same_direction": float(np.mean(directions)) if directions else math.nan,
-        "both_graded": int(grades.sum()),
-        "strength_kappa": weighted_kappa(grades),
+        "both_graded": sum(bool(first.strength and second.strength) for first, second in both),
+        **kappa.columns("strength_kappa"),
         "marks_not_blind": sum(mark.origin != "blind" for mark in marks),
     }

@@ -20,7 +20,8 @@ class BlinkingTrack(Track):
     def _measure(self) -> Columns:
         columns, sources = super()._measure(), self._sources
         times, status, reason = columns["time_s"], columns["status"], columns["reason"]
-        brightness, cover = sources.predictions.scenes(self.eye_index)[self.frames].astype(float).T
+        scenes = sources.predictions.scenes(self.eye_index)[self.frames]
+        brightness, cover, glints = scenes.astype(float).T
         vouched = np.zeros(len(times), bool)
         vouched[[s for s, c in self._corrections().items() if c.kind != "no_eye"]] = True
 
@@ -37,22 +38,28 @@ class BlinkingTrack(Track):
 
         for name, nothing in measure_columns(np.full((1, ROW_LENGTH), np.nan)).items():
             columns[name][blink | spike] = nothing[0]
-        return columns | {"lid_cover": cover.round(3), "brightness": brightness.round(3)}
+        scene = {"lid_cover": cover, "brightness": brightness, "glint_percent": glints}
+        return columns | {name: values.round(3) for name, values in scene.items()}
 
     @property
     def usable(self) -> NDArray:
         """For each sample, whether it has a pupil. The limbus need not be in view."""
         return self.measured[self.frames]
 
+    @property
+    def diameters_px(self) -> NDArray:
+        """The pupil's diameter in each sample."""
+        return np.asarray(self.columns["pupil_diameter_px"])
+
     def curve(self, mm_per_px: float | None = None) -> Curve:
         """Return the pupil's diameter over time: in pixels, or in millimetres with a scale."""
         if mm_per_px is None:
             return self._curve_px
-        return self._curve_of(np.round(self.columns["pupil_diameter_px"] * mm_per_px, 4))
+        return self._curve_of(np.round(self.diameters_px * mm_per_px, 4))
 
     @cached_property
     def _curve_px(self) -> Curve:
-        return self._curve_of(self.columns["pupil_diameter_px"])
+        return self._curve_of(self.diameters_px)
 
     def _curve_of(self, sizes: NDArray) -> Curve:
         trace = self.trace

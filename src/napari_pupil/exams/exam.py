@@ -1,5 +1,7 @@
 """What every exam offers. Code above this package asks the exam, and never which exam it is."""
 
+import math
+import statistics
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,17 +12,20 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.exams.consensus import UNFINISHED_CONSENSUS, Event, consensus_events, settlement
+from napari_pupil.exams.counting import is_included
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions, Row
-from napari_pupil.exams.plot_data import Plot
+from napari_pupil.exams.plot_data import Course, Plot
 from napari_pupil.exams.track import Sources, Track
 from napari_pupil.reflex import Reflex, Stimulus, why_implausible
-from napari_pupil.reflex.trials import Aligned
+from napari_pupil.reflex.trials import AlignedTrials
 from napari_pupil.storage.records import CONSENSUS, Interval
 
 ANNOTATION_COLUMNS = (
     *("start_s", "end_s", "start_frame", "end_frame", "eye", "direction", "size", "strength"),
-    *("unclear", "kind", "rater", "note", "name", "origin"),
+    *("unclear", "kind", "rater", "note", "name", "origin", "steady_view"),
 )
+LEVEL_S = 0.3
+"""The sizes before and after a reaction are medians over this time."""
 
 
 class Exam(ABC):
@@ -89,9 +94,47 @@ class Exam(ABC):
 
     # What an exam may give
 
+    @classmethod
+    def compared_endpoints(cls, rows: pd.DataFrame) -> list[str]:
+        """Choose the columns of ``cohort.csv`` in which groups are compared."""
+        return cls.main_endpoints(rows)
+
+    def courses(self) -> list[Course]:
+        """Return the curves from which a study's mean curves are made."""
+        return []
+
     def figure_plots(self) -> list[Plot]:
         """Return the panels of the recording's figure."""
         return list(self.plots().values())
+
+    def decisive_frames(self, eye_index: int) -> dict[str, NDArray]:
+        """Flag the frames that each kind of result rests on, by the result's name in a sentence."""
+        spans = [(r.start_s, r.end_s) for r in self.tracks[eye_index].counted_reactions]
+        return {"A detected reaction": self._frames_near(spans, LEVEL_S)}
+
+    def _frames_near(self, spans: Sequence[tuple[float, float]], margin_s: float) -> NDArray:
+        wider = [(start - margin_s, end + margin_s) for start, end in spans]
+        return ~is_included(self.recording.times, [], wider)
+
+    def describe_change(self, eye_index: int, first_frame: int, last_frame: int) -> str:
+        """Give the pupil's size before and after some frames: "8.3 → 6.9 mm", or in percent."""
+        times, (sizes, unit) = self.tracks[eye_index].times, self.pupil_sizes(eye_index)
+        start_s, end_s = self.recording.times[[first_frame, last_frame]]
+        levels = []
+        for from_s in (start_s - LEVEL_S, end_s):
+            first, last = np.searchsorted(times, [from_s, from_s + LEVEL_S])
+            known = [size for size in sizes[first : last + 1].tolist() if size > 0]
+            levels.append(statistics.median(known) if known else math.nan)
+        before, after = levels
+        if math.isnan(before + after):
+            return "not measured"
+        if unit == "mm":
+            return f"{before:.1f} → {after:.1f} mm"
+        return f"{100 * (after / before - 1):+.0f} %".replace("-", "\N{MINUS SIGN}")
+
+    def pupil_sizes(self, eye_index: int) -> tuple[NDArray, str]:
+        """Return the pupil's size in each of its samples, and the unit: "mm", "ratio" or "px"."""
+        return self.tracks[eye_index].columns["pupil_diameter_px"], "px"
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Return the tables that only this exam has, by the stem of their file."""
@@ -119,9 +162,11 @@ class Exam(ABC):
         """Each pupil's response to each stimulus."""
         return []
 
-    def aligned_trials(self) -> tuple[NDArray, dict[tuple[str, str], Aligned]]:
-        """Return the times from the onset, and the usable trials by lit eye and measured eye."""
-        return np.empty(0), {}
+    def aligned_trials(
+        self, percent: bool = False, range_s: tuple[float, float] | None = None
+    ) -> AlignedTrials:
+        """Return the usable trials by condition, lit eye and pupil; see `align_trials`."""
+        return AlignedTrials(np.empty(0), {}, "")
 
     # What is the same for every exam
 
@@ -145,6 +190,12 @@ class Exam(ABC):
             elif np.isnan(self.limbus_px(track.eye_index)).all():
                 return "the limbus is never in view, so it gives no scale"
         return ""
+
+    @property
+    def start_s(self) -> float:
+        """When the exam starts: with its window, or else when the eye is first measured."""
+        is_seen = bool(self.edits.marked("window")) | ~self.gaps(0)
+        return float(self.recording.times[np.argmax(is_seen & ~self.excluded)])
 
     @property
     def blink_frames(self) -> NDArray:

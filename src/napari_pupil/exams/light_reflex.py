@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from napari_pupil.exams.blinking_track import BlinkingTrack
 from napari_pupil.exams.endpoints import EndpointOptions, Row, with_reasons
 from napari_pupil.exams.exam import Exam
-from napari_pupil.exams.plot_data import Line, Plot
+from napari_pupil.exams.plot_data import Course, Plot, diameter_plot
+from napari_pupil.exams.reflex_endpoints import MEAN_COLUMNS, mean_endpoints, two_eye_endpoints
 from napari_pupil.exams.stimuli import stimulus_of, trials_at_constrictions
 from napari_pupil.reflex import (
     Curve,
@@ -27,24 +28,18 @@ from napari_pupil.reflex.comparison import (
     PupilDifference,
     Rapd,
     compare_pupils,
-    describe_eyes,
     score_rapd,
 )
+from napari_pupil.reflex.conditions import condition_table, pipr_table
+from napari_pupil.reflex.findings import afferent_defects, describe_findings
 from napari_pupil.reflex.light import find_light
-from napari_pupil.reflex.trials import Aligned, align_trials
+from napari_pupil.reflex.log_units import LogUnits
+from napari_pupil.reflex.parameters import BASELINE_S
+from napari_pupil.reflex.trials import STEP_S, AlignedTrials, align_trials
 from napari_pupil.wording import count_of
 
-# The values that are averaged over trials, and each one's column. Recordings with and without a
-# scale share a table, so a column's name has its unit.
-_MEAN_COLUMNS = {
-    "baseline": "baseline_{unit}",
-    "minimum": "minimum_{unit}",
-    "amplitude": "amplitude_{unit}",
-    "max_constriction_velocity": "max_constriction_velocity_{unit}_per_s",
-    "amplitude_percent": "amplitude_percent",
-    "latency_s": "latency_s",
-    "t75_s": "t75_s",
-}
+# A course has a size at every so many steps of the aligned trials.
+_COURSE_STEPS = 2
 
 
 class LightReflexExam(Exam):
@@ -62,7 +57,11 @@ class LightReflexExam(Exam):
     def limbus_px(self, eye_index: int) -> float:
         """Return the median limbus diameter, since the camera's scale does not change."""
         # One camera has one scale: two would turn the limbus's error into unequal pupils.
-        tracks = [self.tracks[eye_index]] if self.recording.paired else self.tracks
+        paired = self.recording.paired
+        return self._median_limbus_px([self.tracks[eye_index]] if paired else self.tracks)
+
+    @staticmethod
+    def _median_limbus_px(tracks: list[Any]) -> float:
         limbi = (pd.Series(t.columns["limbus_diameter_px"][~t.trace.excluded]) for t in tracks)
         return float(pd.Series([diameters.median() for diameters in limbi]).mean())
 
@@ -78,11 +77,11 @@ class LightReflexExam(Exam):
 
     @cached_property
     def stimuli(self) -> list[Stimulus]:
-        """The stored stimuli or, if there are none, those found in the picture's brightness."""
+        """The stored stimuli or, if there are none, those that are found in the picture."""
         times, stored = self.recording.times, self.edits.marked("stimulus")
         if stored or not self.settings.find_light:
             return [stimulus_of(interval, times) for interval in stored]
-        brightness, gaze = [], []
+        brightness, glints, gaze = [], [], []
         for track in self.tracks:
             columns = track.columns
             nearest = np.rint(np.interp(times, track.times, np.arange(len(track.times)))).astype(
@@ -90,6 +89,7 @@ class LightReflexExam(Exam):
             )
             centres = np.column_stack([columns["pupil_x_px"], columns["pupil_y_px"]])
             brightness.append(columns["brightness"][nearest])
+            glints.append(columns["glint_percent"][nearest])
             gaze.append(centres[nearest] / pd.Series(columns["pupil_diameter_px"]).median())
         return find_light(
             times,
@@ -98,6 +98,7 @@ class LightReflexExam(Exam):
             self.blink_frames,
             [track.name for track in self.tracks],
             [reaction.start_s for track in self.tracks for reaction in track.detection.reactions],
+            np.array(glints),
         )
 
     @cached_property
@@ -120,7 +121,7 @@ class LightReflexExam(Exam):
 
     @cached_property
     def rapd(self) -> Rapd:
-        """The relative afferent pupillary defect."""
+        """The score for a relative afferent pupillary defect, which is not in log units."""
         return score_rapd(self.reflexes)
 
     @cached_property
@@ -128,16 +129,24 @@ class LightReflexExam(Exam):
         """How the two pupils differ under the same light."""
         return compare_pupils(self.reflexes)
 
-    def aligned_trials(self) -> tuple[NDArray, dict[tuple[str, str], Aligned]]:
-        """Return the times from the onset, and the usable trials by lit eye and measured eye."""
-        return align_trials(self.curves, self.reflexes)
+    @cached_property
+    def rapd_log_units(self) -> LogUnits:
+        """The defect in log units, if there is one condition and it has several intensities."""
+        defects = list(afferent_defects(self.reflexes).values())
+        return defects[0].log_units if len(defects) == 1 else LogUnits()
+
+    def aligned_trials(
+        self, percent: bool = False, range_s: tuple[float, float] | None = None
+    ) -> AlignedTrials:
+        """Return the usable trials by condition, lit eye and pupil; see `align_trials`."""
+        return align_trials(self.curves, self.reflexes, self.unit, percent, range_s)
 
     def findings(self, with_formula: bool = False) -> list[str]:
-        """Describe the RAPD and the difference between the pupils."""
-        return describe_eyes(self.reflexes, self.unit, with_formula)
+        """Describe the RAPD, and the differences between the pupils and between conditions."""
+        return describe_findings(self.reflexes, self.unit, with_formula)
 
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Return the tables of stimuli, reflexes and blinks."""
+        """Return the tables of stimuli, reflexes, blinks and the conditions' means."""
         reflexes = reflex_table(self.reflexes, self.unit)
         if self.unit == "mm":
             reflexes["calibration"] = str(self.settings.scale)
@@ -149,34 +158,27 @@ class LightReflexExam(Exam):
             ],
             columns=["start_s", "end_s", "start_frame", "end_frame", "eye", "bridged"],
         )
-        return {"stimuli": stimulus_table(self.stimuli), "reflexes": reflexes, "blinks": blinks}
+        tables = {"stimuli": stimulus_table(self.stimuli), "reflexes": reflexes, "blinks": blinks}
+        tables["conditions"] = condition_table(self.reflexes, self.unit)
+        differences = pipr_table(self.reflexes)
+        return tables | ({"pipr_differences": differences} if len(differences) else {})
 
     def endpoints(self, options: EndpointOptions) -> tuple[Row, dict[str, pd.DataFrame]]:
         """Return each pupil's means over its usable trials, and the comparison of the eyes."""
-        tables = {"reflexes": self.tables()["reflexes"]}
+        tables = {name: t for name, t in self.tables().items() if name not in ("stimuli", "blinks")}
         measured = np.concatenate([track.usable[~track.trace.excluded] for track in self.tracks])
         row: Row = {"measured_share": measured.mean() if measured.size else math.nan}
         row["unit"] = self.unit
         if not self.predictions.analysed.all():
             return with_reasons(row, ["the analysis is not finished"]), tables
-        usable = tables["reflexes"][~tables["reflexes"]["excluded"].astype(bool)]
-        row |= {"stimuli": len(self.stimuli), "reflexes": len(usable)}
-        row["reflexes_excluded"] = len(self.reflexes) - len(usable)
-        has_two_eyes = len(self.curves) == 2
+        excluded, has_two_pupils = sum(r.excluded for r in self.reflexes), len(self.curves) == 2
+        row |= {"stimuli": len(self.stimuli), "reflexes": len(self.reflexes) - excluded}
+        row["reflexes_excluded"] = excluded
         for side, curve in self.curves.items():
-            own, prefix = usable[usable["eye"] == side], f"{side}_" if has_two_eyes else ""
-            row[f"{prefix}blinks"] = len(curve.blinks)
-            for value, column in _MEAN_COLUMNS.items():
-                row[prefix + column.format(unit=self.unit)] = float(own[value].astype(float).mean())
-        if has_two_eyes or self.rapd.pairs:
-            row |= {f"rapd_{name}": value for name, value in vars(self.rapd).items()}
-        if has_two_eyes:
-            row[f"right_minus_left_{self.unit}"] = self.pupil_difference.baseline
-            row["left_to_right_amplitude"] = self.pupil_difference.amplitude_ratio
-            row["slower_pupil"] = self.pupil_difference.slower_pupil
-        lacking = [name for name in ("latency_s", "t75_s") if usable[name].isna().all()]
-        reasons = [f"{name}: no trial has one; reflexes.csv says why" for name in lacking]
-        return with_reasons(row, reasons if len(usable) else ["no usable reflex"]), tables
+            row[f"{side}_blinks" if has_two_pupils else "blinks"] = len(curve.blinks)
+        means, reasons = mean_endpoints(self.reflexes, list(self.curves), self.unit)
+        row |= means | two_eye_endpoints(self.reflexes, has_two_pupils, self.unit)
+        return with_reasons(row, reasons), tables
 
     def summary(self) -> dict[str, Any]:
         """Return the counts of blinks and stimuli, and the comparison of the eyes."""
@@ -185,6 +187,7 @@ class LightReflexExam(Exam):
             "stimuli": len(self.stimuli),
             "unit": self.unit,
             "rapd": vars(self.rapd) | {"formula": RAPD_FORMULA},
+            "rapd_log_units": vars(self.rapd_log_units),
             "pupil_difference": vars(self.pupil_difference),
         }
 
@@ -194,16 +197,41 @@ class LightReflexExam(Exam):
             return []
         return [
             "No light was found, so reflexes are timed from the constrictions and have no "
-            "latency. Import the stimuli, or give a protocol."
+            "latency. Mark the light in the viewer, import the stimuli, or give a protocol."
         ]
 
     def plots(self) -> dict[str, Plot]:
         """Return each pupil's diameter."""
-        lines = [
-            Line(f"{side} pupil".removeprefix("unknown "), side, track.times, c.sizes, c.filtered)
-            for track, (side, c) in zip(self.tracks, self.curves.items(), strict=True)
-        ]
-        return {"Diameters": Plot(f"pupil diameter ({self.unit})", lines)}
+        return {"Diameters": diameter_plot(self.curves, self.unit)}
+
+    def courses(self) -> list[Course]:
+        """Return the mean of each group of trials, in percent of the baseline."""
+        trials, courses = self.aligned_trials(percent=True), []
+        for group, aligned in trials.groups.items():
+            steps = np.rint(trials.offsets / STEP_S).astype(int)
+            is_kept = steps % _COURSE_STEPS == 0
+            courses.append(
+                Course(
+                    aligned_on="light",
+                    name=group.label,
+                    response=group.response,
+                    unit=trials.unit,
+                    step=_COURSE_STEPS * STEP_S,
+                    first=steps[is_kept][0] // _COURSE_STEPS,
+                    sizes=aligned.statistics[0][is_kept].round(2).tolist(),
+                    light_s=aligned.light_s,
+                )
+            )
+        return courses
+
+    def pupil_sizes(self, eye_index: int) -> tuple[NDArray, str]:
+        """Return the pupil's diameter in each of its samples, and `unit`."""
+        return self.curves[self.tracks[eye_index].name].sizes, self.unit
+
+    def decisive_frames(self, eye_index: int) -> dict[str, NDArray]:
+        """Flag each trial from its baseline to its minimum."""
+        spans = [(r.stimulus.start_s, r.stimulus.start_s + 1) for r in self.reflexes]
+        return {"A reflex": self._frames_near(spans, BASELINE_S)}
 
     def overview(self) -> list[tuple[NDArray, NDArray]]:
         """Return each pupil's smoothed diameter."""
@@ -220,6 +248,14 @@ class LightReflexExam(Exam):
 
     @classmethod
     def main_endpoints(cls, rows: pd.DataFrame) -> list[str]:
-        """Choose the RAPD score, and each pupil's baseline, amplitude and latency."""
-        values = ("baseline_mm", "amplitude_percent", "latency_s")
-        return ["rapd_score", *(side + v for v in values for side in ("", "right_", "left_"))]
+        """Choose the RAPD, and each pupil's baseline, amplitude, latency and late response."""
+        values = ("rapd_log_units", "rapd_score", "baseline_mm", "amplitude_percent", "latency_s")
+        names = cls.compared_endpoints(rows)
+        return [n for value in (*values, "pipr_6s_percent") for n in names if n.endswith(value)]
+
+    @classmethod
+    def compared_endpoints(cls, rows: pd.DataFrame) -> list[str]:
+        """Choose all means and both measures of the RAPD. Pixels differ from camera to camera."""
+        means = (column.format(unit="mm") for column in MEAN_COLUMNS.values())
+        endings = ("rapd_log_units", "rapd_score", *means, "right_minus_left_mm")
+        return [name for name in rows.columns if name.endswith(endings)]

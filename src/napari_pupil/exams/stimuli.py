@@ -15,6 +15,7 @@ _SOURCES: dict[Origin, Source] = {
     "detection": "brightness",
     "imported": "imported",
     "protocol": "protocol",
+    "picture": "picture",
 }
 # Before a constriction that no light is known for, this much is left out of its baseline.
 _USUAL_LATENCY_S = 0.2
@@ -29,6 +30,9 @@ def stimulus_of(interval: Interval, times: NDArray) -> Stimulus:
         end_s + interval.end_offset_s,
         side if side in SIDES else "unknown",
         _SOURCES.get(interval.origin, "hand"),
+        interval.condition,
+        interval.intensity,
+        interval.excluded,
     )
 
 
@@ -46,6 +50,9 @@ def interval_of(stimulus: Stimulus, times: NDArray, rater: str) -> Interval:
         name=stimulus.eye,
         origin=origins.get(stimulus.source, "unblinded"),
         side_from_picture=stimulus.source == "brightness",
+        condition=stimulus.condition,
+        intensity=stimulus.intensity,
+        excluded=stimulus.excluded,
     )
 
 

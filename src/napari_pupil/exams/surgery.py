@@ -1,13 +1,16 @@
 """The exam for cataract surgery: the pupil's size through an operation, and its reactions."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.exams.endpoints import EndpointOptions, Row
 from napari_pupil.exams.exam import Exam
-from napari_pupil.exams.plot_data import Line, Plot
-from napari_pupil.exams.surgery_endpoints import SurgeryEndpoints, smoothed_sizes
+from napari_pupil.exams.plot_data import Course, Line, Plot
+from napari_pupil.exams.surgery_courses import operation_courses
+from napari_pupil.exams.surgery_endpoints import END_S, SIZES, SurgeryEndpoints, smoothed_sizes
 from napari_pupil.wording import count_of
 
 
@@ -45,11 +48,39 @@ class SurgeryExam(Exam):
             "Ratio": Plot("pupil / limbus", [Line("pupil / limbus", "pupil", times, trace.ratio)]),
         }
         if scale is not None and not self.scale_problem:
-            sizes = track.columns["pupil_diameter_px"] * self.mm_per_px(0)
+            sizes, _ = self.pupil_sizes(0)
             unit = "mm, limbus assumed" if scale.source == "assumed limbus" else "mm"
             line = Line(f"pupil, by {scale}", "pupil", times, sizes)
             plots["Pupil (mm)"] = Plot(f"pupil ({unit})", [line])
         return plots
+
+    def pupil_sizes(self, eye_index: int) -> tuple[NDArray, str]:
+        """Return the diameter in millimetres if there is a scale, and else pupil / limbus."""
+        return self._pupil_sizes
+
+    @cached_property
+    def _pupil_sizes(self) -> tuple[NDArray, str]:
+        track, scale = self.tracks[0], self.mm_per_px(0)
+        if scale is None:
+            return track.trace.ratio, "ratio"
+        return track.columns["pupil_diameter_px"] * scale, "mm"
+
+    def decisive_frames(self, eye_index: int) -> dict[str, NDArray]:
+        """Add the frames of the starting, the smallest and the final size."""
+        sizes, times = pd.Series(smoothed_sizes(self)["ratio"]).dropna(), self.recording.times
+        frames = super().decisive_frames(eye_index)
+        if len(sizes):
+            places = {
+                "smallest": sizes.idxmin(),
+                "starting": sizes.index[0],
+                "final": sizes.index[-1],
+            }
+            for name, frame in places.items():
+                margin_s = 0.5 if name == "smallest" else END_S
+                frames[f"The {name} size"] = self._frames_near(
+                    [(times[frame], times[frame])], margin_s
+                )
+        return frames
 
     def figure_plots(self) -> list[Plot]:
         """Return the widths above the pupil's size, in millimetres if they are known."""
@@ -59,6 +90,10 @@ class SurgeryExam(Exam):
     def overview(self) -> list[tuple[NDArray, NDArray]]:
         """Return the smoothed pupil / limbus."""
         return [(self.tracks[0].times, smoothed_sizes(self)["ratio"])]
+
+    def courses(self) -> list[Course]:
+        """Return the pupil's size from the start, around each landmark, and through each phase."""
+        return operation_courses(self)
 
     def headline_counts(self) -> list[str]:
         """Return the number of reactions, if the detector could search."""
@@ -76,4 +111,12 @@ class SurgeryExam(Exam):
         all_have_mm = counts["start_mm"] >= max(counts["start_ratio"], 1)
         units = ["mm"] if all_have_mm else ["mm", "ratio"]
         sizes = [f"{size}_{u}" for u in units for size in ("start", "smallest", "largest_drop")]
-        return [*sizes, "time_under_threshold_s", "reactions_per_min", "strongest_size"]
+        return [*sizes, "under_threshold", "constrictions_per_min", "dilations_per_min"]
+
+    @classmethod
+    def compared_endpoints(cls, rows: pd.DataFrame) -> list[str]:
+        """Choose all sizes, the time under the threshold, and the rates of reactions."""
+        sizes = [f"{size}_{unit}" for unit in ("mm", "ratio") for size in SIZES]
+        sizes += [n for n in rows.columns if n.startswith("at_") and n.endswith(("_mm", "_ratio"))]
+        rates = [f"{name}_per_min" for name in ("reactions", "constrictions", "dilations")]
+        return [*sizes, "under_threshold", "time_under_threshold_s", *rates, "strongest_size"]

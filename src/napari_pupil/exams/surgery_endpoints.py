@@ -14,13 +14,13 @@ from napari_pupil.wording import column_key
 # Sizes are a running median over a second, and over no fewer frames than this.
 _FEWEST_FRAMES = 5
 # The starting and the final size are medians over this long.
-_END_S = 2.0
+END_S = 2.0
 # If a window is marked, they must be measured within this time of its ends.
 _NEAR_END_S = 10.0
 _NEAR_LANDMARK_S = 1.0
 # Endpoints over time need this share of the frames to be measured.
 _LEAST_SHARE = 0.5
-_SIZES = ("start", "smallest", "final", "largest_drop", "mean_change")
+SIZES = ("start", "smallest", "final", "largest_drop", "mean_change")
 
 
 def smoothed_sizes(exam: Exam) -> dict[str, NDArray]:
@@ -37,6 +37,15 @@ def smoothed_sizes(exam: Exam) -> dict[str, NDArray]:
         if valid.any() and not np.isnan(values[valid]).any():
             sizes[unit][valid] = running_percentile(values[valid], window)
     return sizes
+
+
+def phase_frames(exam: Exam) -> dict[str, NDArray]:
+    """Flag the frames of each phase, by its name in lower case."""
+    phases: dict[str, NDArray] = {}
+    for phase in exam.edits.marked("phase"):
+        inside = phases.setdefault(phase.name.strip().casefold(), np.zeros_like(exam.excluded))
+        inside[phase.start_frame : phase.end_frame + 1] = True
+    return phases
 
 
 def _usual_step(times: NDArray) -> float:
@@ -74,14 +83,9 @@ class SurgeryEndpoints:
 
     def of_phases(self) -> list[Row]:
         """Compute the endpoints of each phase. Stretches with the same name are one phase."""
-        phases: dict[str, NDArray] = {}
-        for phase in self._exam.edits.marked("phase"):
-            name = phase.name.strip().casefold()
-            inside = phases.setdefault(name, np.zeros(len(self._times), bool))
-            inside[phase.start_frame : phase.end_frame + 1] = True
         return [
             {"phase": name} | with_reasons(*self._over(inside & ~self._exam.excluded, True))
-            for name, inside in phases.items()
+            for name, inside in phase_frames(self._exam).items()
         ]
 
     def _over(self, inside: NDArray, has_ends: bool) -> tuple[Row, list[str]]:
@@ -96,9 +100,10 @@ class SurgeryEndpoints:
             "included_s": self._seconds[inside].sum(),
             "measured_s": measured_s,
             "measured_share": share,
-            **{f"{name}_{unit}": math.nan for unit in ("mm", "ratio") for name in _SIZES},
+            **{f"{name}_{unit}": math.nan for unit in ("mm", "ratio") for name in SIZES},
             "threshold_mm": self._options.threshold_mm,
             "time_under_threshold_s": math.nan,
+            "under_threshold": math.nan,
         }
         if not self._exam.predictions.analysed[inside].all():
             reasons = ["sizes: the analysis is not finished"]
@@ -117,7 +122,7 @@ class SurgeryEndpoints:
             if has_ends and abs(times[index] - self._times[inside][index]) > _NEAR_END_S:
                 reasons.append(f"{name}: not measured within {_NEAR_END_S:g} s of it")
             else:
-                ends[name] = np.abs(times - times[index]) <= _END_S
+                ends[name] = np.abs(times - times[index]) <= END_S
         for unit, all_sizes in self._sizes.items():
             sizes = all_sizes[valid]
             row |= {f"{name}_{unit}": np.median(sizes[near]) for name, near in ends.items()}
@@ -133,6 +138,7 @@ class SurgeryEndpoints:
         elif is_covered:
             is_under = self._sizes["mm"][valid] < row["threshold_mm"]
             row["time_under_threshold_s"] = seconds[is_under].sum()
+            row["under_threshold"] = int(is_under.any())
         return reasons
 
     def _add_reactions(
@@ -142,6 +148,8 @@ class SurgeryEndpoints:
         row["reactions_by"] = self._options.reactions_by
         row |= {f"reactions{ending}": math.nan for ending in endings}
         row |= {
+            "constrictions_per_min": math.nan,
+            "dilations_per_min": math.nan,
             "strongest_size": math.nan,
             "strongest_start_s": math.nan,
             "strongest_direction": "",
@@ -162,4 +170,8 @@ class SurgeryEndpoints:
         if not (measured_s and (by_detector or is_covered)):
             return ["reactions per minute: too few frames are measured"]
         row["reactions_per_min"] = 60 * len(here) / measured_s
+        if (here["direction"] == "").any():
+            return ["constrictions and dilations per minute: a reaction has no direction"]
+        for direction in ("constriction", "dilation"):
+            row[f"{direction}s_per_min"] = 60 * (here["direction"] == direction).sum() / measured_s
         return []

@@ -15,10 +15,10 @@ from napari_pupil.storage.human_edits import HumanEdits
 from napari_pupil.storage.measures import ALIGNED, CUT, measure_columns
 from napari_pupil.storage.predictions import Predictions
 from napari_pupil.storage.recording import Recording
-from napari_pupil.storage.records import Correction
+from napari_pupil.storage.records import DERIVED_KINDS, Correction
 from napari_pupil.storage.settings import Settings
 
-STATUSES = ("measured", "corrected", "interpolated", "blink", "missing")
+STATUSES = ("measured", "corrected", "tracked", "interpolated", "blink", "missing")
 EYE_LOST = ("no eye found", "marked as no eye", "impossible jump")
 NO_OWN_FRAME = "no new frame from this camera"
 REASONS = ("", "not analysed", "unreadable frame", *EYE_LOST, NO_OWN_FRAME, CUT_REASON)
@@ -75,7 +75,7 @@ class Track:
         """Lay the corrections over the predictions, and compute each sample's columns."""
         recording, predictions = self._sources.recording, self._sources.predictions
         rows = predictions.rows(self.eye_index)[self.frames]
-        found, flags = ~np.isnan(rows[:, 0]), predictions.flags[self.frames]
+        found, flags = ~np.isnan(rows[:, 0]), predictions.flags[self.eye_index, self.frames]
         status = np.where(found, STATUSES.index("measured"), STATUSES.index("missing"))
         causes = {
             "not analysed": ~predictions.analysed[self.frames],
@@ -90,7 +90,7 @@ class Track:
             rows[sample] = correction.row(recording.shape[1])
             status[sample] = STATUSES.index(_STATUS_OF_CORRECTION.get(kind, kind))
             reason[sample] = REASONS.index("marked as no eye" if kind == "no_eye" else "")
-            checked[sample] = kind != "interpolated"
+            checked[sample] = kind not in DERIVED_KINDS
             aligned[sample] &= kind == "checked"
         parts = recording.parts
         return {

@@ -34,13 +34,15 @@ _SETTINGS = {
 }
 # The text fields of records that hold one of our own words, or a key that is never exported.
 _FIXED_TEXT = ("kind", "direction", "strength", "origin", "subject", "id", "interval_id")
-# The labels that the viewer offers, the sides of a stimulus, and the phases of Cataract-1K.
+# The labels that the viewer offers, the sides and colours of a stimulus, and the phases
+# of Cataract-1K.
 _KNOWN_LABELS = {
     *("", "right", "left", "both", "unknown", "iris_hooks", "expansion_ring", "miotic_drug"),
     *("incision", "capsulorhexis", "phacoemulsification", "phaco", "irrigation", "end_of_phaco"),
     *("lens_in", "lens_implantation", "lens_positioning", "hydrodissection", "viscoelastic"),
     *("irrigation_aspiration", "capsule_polishing", "capsule_pulishing", "viscoelastic_suction"),
     *("anterior_chamber_flushing", "tonifying_antibiotics", "idle"),
+    *("red", "blue", "green", "white", "yellow", "amber", "cyan", "dim", "bright", "dark", "light"),
 }
 _RESERVED_ON_WINDOWS = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)$", re.IGNORECASE)
 
@@ -241,6 +243,7 @@ class Sharing:
             texts["made_at"] = datetime.fromtimestamp(order[record.made_at], UTC).isoformat()
             if "name" in texts:
                 texts["name"] = self._label(values["kind"], values["name"])
+                texts["condition"] = self._label("condition", values["condition"])
             if "note" in texts and not self.hides("notes"):
                 texts["note"] = values["note"]
             yield replace(record, **texts)  # type: ignore[arg-type]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from PIL import Image
 from scipy import ndimage
 
 from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.doubts import LOW_CONFIDENCE
 from napari_pupil.exams.track import EYE_LOST
 from napari_pupil.formats.anonymisation import NAMED, Sharing
 from napari_pupil.formats.writing import is_own_png, signed_source, write_png
@@ -20,8 +22,6 @@ from napari_pupil.geometry import Disc, draw_outline
 from napari_pupil.saving import write_errors
 from napari_pupil.video import UnreadableFrameError
 
-# Below this the viewer lists a frame as doubtful: its outline may lie on a caption.
-_MIN_CONFIDENCE = 0.7
 # Where no limbus is known, this shows enough iris to judge the pupil's outline.
 _PUPIL_MARGIN = 1.2
 # A stroke of a letter is a step of this many grey levels, in this share of the sampled frames.
@@ -67,7 +67,7 @@ class FrameMask:
         else:
             # An outline that was filled in from other frames says nothing of this one.
             eye = analysis.predictions.eye(frame, eye_index)
-            if not eye.confidence >= _MIN_CONFIDENCE:
+            if not eye.confidence >= LOW_CONFIDENCE:  # The outline may lie on a caption.
                 return None
         if eye.limbus is not None or eye.pupil is None:
             return eye.limbus
@@ -114,13 +114,13 @@ def picture_source(analysis: Analysis) -> dict[str, Any]:
 def cover_earlier_pictures(analysis: Analysis, folder: Path) -> None:
     """Leave nothing of ours in a results folder that shows what has been blacked out since.
 
-    Such reports and videos are deleted, and training frames are blacked out. A file that someone
-    has edited stays as it is.
+    Such reports, figures and videos are deleted, and training frames are blacked out. A file that
+    someone has edited stays as it is.
     """
     present = picture_source(analysis)
     if not present["blackouts"]:
         return
-    for path in [*folder.glob("overlay*.mp4"), *folder.glob("report*.html")]:
+    for path in chain(*map(folder.glob, ("overlay*.mp4", "report*.html", "plot*.*"))):
         source = signed_source(path) or {}
         if source.get("recording") == present["recording"] and any(
             box not in source["blackouts"] for box in present["blackouts"]

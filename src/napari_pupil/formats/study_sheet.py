@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from napari_pupil.formats.sheet import folded
@@ -24,6 +24,7 @@ _SPELLINGS = {
     "preset": ("preset",),
     "suggestion": ("suggestion",),
 }
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ class StudyRow:
     files: str
     paired: bool
     choices: dict[str, Any]
+    lights: str = ""
+    """The path of a table of its stimuli, or a protocol."""
 
     @property
     def names(self) -> list[str]:
@@ -74,12 +77,20 @@ def read_study_sheet(path: Path) -> list[StudyRow]:
     carried |= {header: sheet.texts(name) for name, header in sheet.others.items()}
     limbus, eyes = sheet.numbers("limbus_mm").tolist(), read_sides(sheet, "eye")
     presets, paired = sheet.choices("preset", ("auto", *PRESETS)), sheet.flags("paired")
+    # These columns are carried along too, and a study may use their names for something else.
+    tables, protocols = (sheet.texts(f" {name}") for name in ("stimuli", "protocol"))
     rows = []
     for row, files in enumerate(sheet.texts("files")):
         if not files:
             raise sheet.fault(row, "it names no file")
         if not (5 <= limbus[row] <= 20 or math.isnan(limbus[row])):
             raise sheet.fault(row, f"a limbus is 5 to 20 mm across, not {limbus[row]:g}")
+        table = (
+            tables[row] if PureWindowsPath(tables[row]).suffix.lower() in _TABLE_SUFFIXES else ""
+        )
+        protocol = protocols[row] if "=" in protocols[row] else ""
+        if table and protocol:
+            raise sheet.fault(row, "give a table of stimuli or a protocol, not both")
         given = {
             "study": {name: cells[row] for name, cells in carried.items()},
             "eye": eyes[row] if eyes[row] in ("right", "left") else None,
@@ -87,5 +98,7 @@ def read_study_sheet(path: Path) -> list[StudyRow]:
             "preset": presets[row] or None,
         }
         choices = {name: value for name, value in given.items() if value is not None}
-        rows.append(StudyRow(sheet.lines[row], files, bool(paired[row] == 1), choices))
+        rows.append(
+            StudyRow(sheet.lines[row], files, bool(paired[row] == 1), choices, table or protocol)
+        )
     return rows

@@ -15,24 +15,30 @@ from napari_pupil.formats.sides import LIT, MEASURED, find_eye_column, read_side
 from napari_pupil.formats.tables import VIDEO_HEADERS, Needs, TableFile
 from napari_pupil.reactions.trace import FLAG_COLUMNS, NUMBER_COLUMNS, REQUIRED_COLUMNS
 from napari_pupil.reflex import Stimulus
+from napari_pupil.reflex.stimuli import Source, behind_filter
 
 _DIAMETERS = ("pupil_diameter_mm", "pupil_diameter_px")
 _STIMULUS_NAMES = {
     **dict.fromkeys(("start_s", "start", "onset", "onset_s", "on"), "start_s"),
     **dict.fromkeys(("end_s", "end", "offset", "offset_s", "off"), "end_s"),
     **dict.fromkeys(("lit_eye", "eye"), "eye"),
+    **dict.fromkeys(("condition", "colour", "color"), "condition"),
+    "intensity": "intensity",
+    **dict.fromkeys(("filter", "filter_log_units", "nd", "nd_filter"), "filter"),
     "source": "source",
+    "excluded": "excluded",
 }
+_KEPT_SOURCES: dict[str, Source] = {"hand": "hand", "picture": "picture"}
 # A coarse clock repeats some times. Two eyes on one clock repeat half of them.
 _MAX_REPEATED_SHARE = 1 / 3
 _ADVICE = "if they are two eyes, add a column eye with right or left; otherwise split the table"
 
 
 def _read_with_eyes(
-    path: Path, names: Mapping[str, str], needs: Needs, role: str, other_role: str
+    file: TableFile, names: Mapping[str, str], needs: Needs, role: str, other_role: str
 ) -> tuple[Sheet, list[str]]:
     """Read a table of one recording, and each row's eye. Without `eye`, read all columns."""
-    file, names = TableFile(path), {**names, **dict.fromkeys(VIDEO_HEADERS, "video")}
+    path, names = file.path, {**names, **dict.fromkeys(VIDEO_HEADERS, "video")}
     sheet = file.sheet(names, needs, with_others=not file.has(names, [("eye",)]))
     if "eye" in sheet.columns and not any(sheet.texts("eye")):
         sheet = file.sheet(names, needs, with_others=True)
@@ -59,7 +65,7 @@ def _are_separate_series(sizes: NDArray, groups: NDArray) -> bool:
     return any(usual(between) > max(3 * usual(within), least) for usual in (np.median, np.mean))
 
 
-def _refuse_mixed_series(sheet: Sheet, rows: pd.DataFrame, sizes: NDArray) -> None:
+def refuse_mixed_series(sheet: Sheet, rows: pd.DataFrame, sizes: NDArray) -> None:
     """Raise if one eye's rows, in order of time, are really of two eyes or of several trials."""
     for name, header in sheet.others.items():
         groups, values = pd.factorize(sheet.cells[name].to_numpy()[rows.index])
@@ -75,12 +81,12 @@ def _refuse_mixed_series(sheet: Sheet, rows: pd.DataFrame, sizes: NDArray) -> No
         raise PupilError(f"{sheet.path}: the rows alternate between two series; {_ADVICE}")
 
 
-def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, pd.DataFrame]:
+def _read_eyes(file: TableFile, numbers: Collection[str], needs: Needs) -> dict[str, pd.DataFrame]:
     """Read each eye's rows, one for each time, in order of time."""
     names = {name: name for name in (*numbers, *FLAG_COLUMNS, "status", "reason", "eye")}
-    sheet, sides = _read_with_eyes(path, names, needs, MEASURED, LIT)
+    sheet, sides = _read_with_eyes(file, names, needs, MEASURED, LIT)
     if not len(sheet):
-        raise PupilError(f"{path}: there are no rows under the header")
+        raise PupilError(f"{file.path}: there are no rows under the header")
     table = pd.DataFrame(
         {n: sheet.numbers(n, whole=n == "frame") for n in numbers if n in sheet.columns}
         | {name: sheet.flags(name) for name in FLAG_COLUMNS}
@@ -105,7 +111,7 @@ def _read_eyes(path: Path, numbers: Collection[str], needs: Needs) -> dict[str, 
     for eye, rows in table.sort_values("time_s", kind="stable").groupby("eye", sort=False):
         size_columns = (c for c in ("pupil_width_px", *_DIAMETERS) if c in rows)
         sizes = max((rows[c].to_numpy() for c in size_columns), key=lambda s: (s > 0).sum())
-        _refuse_mixed_series(sheet, rows, sizes)
+        refuse_mixed_series(sheet, rows, sizes)
         # Of the rows of one time, keep the first that has a size.
         ordered = rows.iloc[np.lexsort((~(sizes > 0), rows["time_s"].to_numpy()))]
         side = str(eye) if eye in ("right", "left") else "unknown"
@@ -128,15 +134,15 @@ def read_traces(path: Path) -> dict[str, pd.DataFrame]:
         infrared video also have the column `brightness`.
     """
     numbers = (*NUMBER_COLUMNS, "pupil_diameter_px", "limbus_diameter_px", "brightness")
-    return _read_eyes(path, numbers, [REQUIRED_COLUMNS])
+    return _read_eyes(TableFile(path), numbers, [REQUIRED_COLUMNS])
 
 
-def read_diameters(path: Path) -> tuple[dict[str, pd.DataFrame], str]:
+def read_diameters(file: TableFile) -> tuple[dict[str, pd.DataFrame], str]:
     """Read the pupil's diameters, to measure light reflexes in.
 
     Parameters
     ----------
-    path
+    file
         A table with `time_s`, and `pupil_diameter_mm` or `pupil_diameter_px`.
 
     Returns
@@ -146,11 +152,11 @@ def read_diameters(path: Path) -> tuple[dict[str, pd.DataFrame], str]:
     column : str
         The column of diameters to use: millimetres, if there are any.
     """
-    eyes = _read_eyes(path, ("time_s", *_DIAMETERS), [("time_s", name) for name in _DIAMETERS])
+    eyes = _read_eyes(file, ("time_s", *_DIAMETERS), [("time_s", name) for name in _DIAMETERS])
     for column in _DIAMETERS:
         if any(column in rows and (rows[column] > 0).any() for rows in eyes.values()):
             return eyes, column
-    raise PupilError(f"{path}: no row has a pupil diameter")
+    raise PupilError(f"{file.path}: no row has a pupil diameter")
 
 
 def read_stimuli(path: Path) -> list[Stimulus]:
@@ -160,14 +166,24 @@ def read_stimuli(path: Path) -> list[Stimulus]:
     ----------
     path
         A table with `start_s`, `end_s` and optionally `eye`, on the clock of the trace or video.
+        It may also have `condition`, `intensity`, a `filter` in log units, and `excluded`.
 
     Returns
     -------
     list of Stimulus
         In order of time.
     """
-    sheet, sides = _read_with_eyes(path, _STIMULUS_NAMES, [("start_s", "end_s")], LIT, MEASURED)
+    sheet, sides = _read_with_eyes(
+        TableFile(path), _STIMULUS_NAMES, [("start_s", "end_s")], LIT, MEASURED
+    )
     starts, ends = (sheet.numbers(name).tolist() for name in ("start_s", "end_s"))
+    intensities, filters = (sheet.numbers(name) for name in ("intensity", "filter"))
+    conditions, excluded = sheet.texts("condition"), (sheet.flags("excluded") == 1).tolist()
+    if not np.isnan(filters).all():
+        filters = np.nan_to_num(filters)  # People leave the cell empty for a light without one.
+    if (is_wrong := (intensities <= 0) | (filters < 0) | (filters > 10)).any():
+        cause = "an intensity is above 0, and a filter is in log units, such as 0.3"
+        raise sheet.fault(int(is_wrong.argmax()), cause)
     stimuli: dict[float, Stimulus] = {}
     for row, source in enumerate(sheet.texts("source")):
         start_s, end_s = starts[row], ends[row]
@@ -183,6 +199,11 @@ def read_stimuli(path: Path) -> list[Stimulus]:
             start_s,
             end_s,
             sides[row] or "unknown",
-            "hand" if folded(source) == "hand" else "imported",
+            _KEPT_SOURCES.get(folded(source), "imported"),
+            conditions[row],
+            behind_filter(
+                *(None if np.isnan(v[row]) else float(v[row]) for v in (intensities, filters))
+            ),
+            excluded[row],
         )
     return sorted(stimuli.values())

@@ -1,28 +1,22 @@
 """Write tables and pictures without running users' text as formulas, or losing users' files."""
 
 import hashlib
-import io
 import json
 import re
 from collections.abc import Mapping
 from contextlib import ExitStack
-from datetime import datetime
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from openpyxl import Workbook
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-from openpyxl.worksheet._writer import WorksheetWriter
-from openpyxl.writer.excel import ExcelWriter
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from napari_pupil.errors import PupilError
+from napari_pupil.formats.workbook import workbook_bytes
 from napari_pupil.saving import replacing, write_errors
 
 _FORMULA = re.compile(r"^(?='*\s*[-=+@])")
@@ -72,11 +66,16 @@ def write_keeping(table: pd.DataFrame, path: Path, last_written: str | None = No
         The new path of the file that was renamed, if there was one.
     """
     with replacing(path) as partial:
-        (_write_workbook if path.suffix.lower() == ".xlsx" else _write_csv)(table, partial)
+        is_workbook = path.suffix.lower() == ".xlsx"
+        _write(workbook_bytes({"Sheet": table}) if is_workbook else table, partial)
         return keep_if_different(path, partial, last_written)
 
 
-def _write_csv(table: pd.DataFrame, path: Path) -> None:
+def _write(table: pd.DataFrame | bytes, path: Path) -> None:
+    """Write a table as CSV, or a file's ready contents."""
+    if isinstance(table, bytes):
+        path.write_bytes(table)
+        return
     safe = table.copy(deep=False)
     for name in (name for name in table if table[name].dtype.kind == "O"):
         safe[name] = table[name].replace(_FORMULA, "'", regex=True)
@@ -84,45 +83,16 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     safe.to_csv(path, index=False, header=header, lineterminator="\n")
 
 
-def _write_workbook(table: pd.DataFrame, path: Path) -> None:
-    """Write XLSX without the time of writing, so that the same table gives the same bytes."""
-    book = Workbook()
-    book.properties.created = book.properties.modified = datetime(1980, 1, 1)
-    page = book.worksheets[0]
-    page.freeze_panes = "A2"
-    for row, values in enumerate([list(table.columns), *table.itertuples(index=False)], 1):
-        for column, value in enumerate(values, 1):
-            if isinstance(value, str):
-                page.cell(row, column, ILLEGAL_CHARACTERS_RE.sub(" ", value)).data_type = "s"
-            elif not pd.isna(value):
-                page.cell(row, column, value)
-    with ZipFile(io.BytesIO(), "w") as dated, ZipFile(undated := io.BytesIO(), "w") as archive:
-        _MemoryExcelWriter(book, dated).write_data()
-        for name in dated.namelist():
-            archive.writestr(ZipInfo(name), dated.read(name), ZIP_DEFLATED)
-    path.write_bytes(undated.getvalue())
-
-
-class _MemoryExcelWriter(ExcelWriter):
-    """Writes sheets in memory. openpyxl's temporary files fail in tracebacks on a full disk."""
-
-    def write_worksheet(self, ws: Any) -> None:
-        writer = WorksheetWriter(ws, io.BytesIO())
-        writer.write()
-        ws._drawing, ws._rels = None, writer._rels  # type: ignore[attr-defined]
-        self._archive.writestr(ws.path[1:], writer.read())  # type: ignore[attr-defined]
-        self.manifest.append(ws)
-
-
 def write_tables(
-    tables: Mapping[str, pd.DataFrame], summary_path: Path, summary: dict[str, Any]
+    tables: Mapping[str, pd.DataFrame | bytes], summary_path: Path, summary: dict[str, Any]
 ) -> list[Path]:
     """Write tables beside a JSON summary that lists their hashes.
 
     Parameters
     ----------
     tables
-        By file name. Earlier tables of ours that are not among them are deleted.
+        By file name, which may be in a subfolder. Bytes are written as they are. Earlier files of
+        ours that are not among them are deleted.
     summary_path, summary
         The JSON file and its contents. A table that someone has edited, or that was written for
         another `summary["fingerprint"]`, is renamed instead of being overwritten.
@@ -142,7 +112,7 @@ def write_tables(
         partials = {}
         for name, table in tables.items():
             partials[name] = files.enter_context(replacing(folder / name))
-            _write_csv(table, partials[name])
+            _write(table, partials[name])
         hashes = {"sha256": {name: file_hash(partial) for name, partial in partials.items()}}
         with write_errors(summary_path):
             text = json.dumps(summary | hashes, indent=2, allow_nan=False)
@@ -177,8 +147,11 @@ def current_tables(summary_path: Path, state: str) -> list[Path]:
 
 
 def _unchanged(folder: Path, hashes: Mapping[str, str]) -> set[str]:
-    tables = (path for path in folder.glob("*.csv") if path.name in hashes)
-    return {path.name for path in tables if file_hash(path) == hashes[path.name]}
+    """Name the listed files that have their hash still. None may lie outside the folder."""
+    inside = (
+        n for n in hashes if not PureWindowsPath(n).anchor and ".." not in PureWindowsPath(n).parts
+    )
+    return {n for n in inside if (folder / n).is_file() and file_hash(folder / n) == hashes[n]}
 
 
 # Pictures, videos and pages carry their own hash, which shows whether someone has edited them.

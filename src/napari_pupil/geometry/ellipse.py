@@ -65,17 +65,6 @@ class Ellipse:
         """Return `count` (x, y) points around the ellipse."""
         return ray_directions(count) @ self._semi_axes() + self.centre
 
-    def toward(self, other: "Ellipse", share: float) -> "Ellipse":
-        """Interpolate between this ellipse, at a `share` of 0, and `other`, at 1.
-
-        The shapes are interpolated as matrices, because the angle of a near-circle is arbitrary.
-        """
-        first, last = (
-            e._semi_axes().T / [e.major, e.minor] @ e._semi_axes() for e in (self, other)
-        )
-        box = np.array([[-2, -2], [2, -2], [2, 2], [-2, 2]]) @ (first + (last - first) * share)
-        return Ellipse.from_corners(box + self.centre + (other.centre - self.centre) * share)
-
     def reach(self, origin: NDArray, directions: NDArray) -> NDArray[np.float64]:
         """Return the distance from `origin`, inside the ellipse, to its edge along unit vectors."""
         to_circle = self._semi_axes().T / [self.major**2 / 4, self.minor**2 / 4]

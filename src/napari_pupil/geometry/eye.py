@@ -102,6 +102,13 @@ class Eye:
         pupil, limbus = (disc and disc.scaled(scale, shift) for disc in (self.pupil, self.limbus))
         return replace(self, pupil=pupil, limbus=limbus)
 
+    def with_pupil(self, pupil: Disc) -> "Eye":
+        """Replace the pupil, and move the limbus as far as the pupil's centre has moved."""
+        assert self.pupil is not None
+        return replace(
+            self.scaled(1, pupil.ellipse.centre - self.pupil.ellipse.centre), pupil=pupil
+        )
+
     def labels(self, shape: tuple[int, int]) -> NDArray[np.uint8]:
         """Draw the eye in a label image of (height, width): 1 for the iris, 2 for the pupil."""
         labels = np.zeros(shape, np.uint8)

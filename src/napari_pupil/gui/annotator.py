@@ -4,13 +4,15 @@ from typing import Any
 
 from qtpy.QtCore import QObject
 
-from napari_pupil.analysis.edits import annotations, consensus, stimuli
+from napari_pupil.analysis.edits import annotations, consensus
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.consensus import Event, settlement
 from napari_pupil.exams.counting import find_verdicts
 from napari_pupil.gui.session import Session, Span
 from napari_pupil.reactions import Reaction
 from napari_pupil.storage.records import Interval, IntervalKind
+
+_RATING_HINT = " Shift+C is a constriction and Shift+D a dilation. Rate it with 8, 9 or 0."
 
 
 class Annotator(QObject):
@@ -21,39 +23,32 @@ class Annotator(QObject):
         self._session = session
         self.kind: IntervalKind = "reaction"
         self.name = ""
-        """The kind and name of the next mark, except in the Reflex tab."""
-        self.lit_side = "right"
-        """The side of the next stimulus that is marked in the Reflex tab."""
+        """The kind and name of the next mark."""
         self._start_frame: int | None = None
         session.resetting.connect(self._forget)
 
     def _forget(self) -> None:
         self._start_frame = None
 
-    def _next_mark(self) -> tuple[IntervalKind, str]:
-        in_reflex_tab = self._session.tab == "reflex"
-        return ("stimulus", self.lit_side) if in_reflex_tab else (self.kind, self.name)
-
     def mark(self, first: int, last: int) -> None:
         """Mark the frames from `first` to `last`, and select the mark."""
-        session, (kind, name) = self._session, self._next_mark()
+        session, kind, name = self._session, self.kind, self.name
         analysis, rater = session.require_analysis(), session.require_rater()
-        if kind == "stimulus":
-            stimuli.keep_found(analysis, rater)
         last = first if kind == "landmark" else last
-        details = {"kind": kind, "name": name, "origin": session.visible.origin}
+        details: dict[str, Any] = {"kind": kind, "name": name, "origin": session.visible.origin}
+        details["steady_view"] = session.steady and kind == "reaction"
         session.select(annotations.annotate(analysis, first, last, rater, **details), go=False)
-        hint = " Rate it with 8, 9 or 0. Shift+U sets the direction." if kind == "reaction" else ""
-        session.say(f"Marked: {kind}.{hint}")
+        hint = _RATING_HINT if kind == "reaction" else ""
+        session.say(f"Marked: {kind}.{hint}", lasts=True)
 
     def start_mark(self) -> None:
         frame = self._session.frame
-        if self._next_mark()[0] == "landmark":
+        if self.kind == "landmark":
             self.mark(frame, frame)
             return
         self._start_frame = frame
         self._session.select(Span(frame, frame), go=False)
-        self._session.say(f"The start is frame {frame}. Press H at the end.")
+        self._session.say(f"The start is frame {frame}. Press H at the end.", lasts=True)
 
     def end_mark(self) -> None:
         if self._start_frame is None:
@@ -75,7 +70,14 @@ class Annotator(QObject):
     def amend(self, mark: Interval | None = None, **changes: Any) -> None:
         """Change fields of a mark, by default the selected one."""
         mark, blind = self._editable(mark), self._session.visible.origin == "blind"
+        rates = not changes.keys() <= {"name", "note", "rater"}
+        if self._session.steady and mark.kind == "reaction" and rates:
+            changes["steady_view"] = True
         annotations.amend(self._session.require_analysis(), mark, blind, **changes)
+
+    def move(self, first: int, last: int) -> None:
+        """Move the edges of the selected mark."""
+        self.amend(start_frame=first, end_frame=last)
 
     def rate(self, strength: str) -> None:
         self.amend(strength=strength)
@@ -93,13 +95,15 @@ class Annotator(QObject):
     def give_verdict(self, accept: bool) -> None:
         """Judge the selected detection or difference, and select the next that has no verdict."""
         session, chosen = self._session, self._session.selection
-        analysis = session.visible.require_results()
+        analysis = session.visible.comparison if isinstance(chosen, Event) else None
+        analysis = analysis or session.visible.require_results()
         if not isinstance(chosen, Reaction | Event):
             raise PupilError("Select a detection first, or a difference between two raters.")
         rater = session.require_rater()
         waiting: list[Any]
         if isinstance(chosen, Event):
-            consensus.settle(analysis, chosen, chosen.first if accept else chosen.second, rater)
+            version = chosen.first if accept else chosen.second
+            consensus.settle(analysis, chosen, version, rater, session.visible.hides_model)
             events = [e for e in session.listed["score"]() if isinstance(e, Event)]
             waiting = [event for event in events if not settlement(analysis.edits, event)]
         else:

@@ -4,7 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.steady import eye_places
 from napari_pupil.errors import PupilError
 from napari_pupil.storage.records import CONSENSUS, Interval, Origin
 
@@ -24,6 +28,23 @@ class Visible:
     analysis: Analysis | None
     rater: str
     blind: bool
+    compared: tuple[str, ...] = ()
+    """The raters whose marks, and whose consensus, are shown even in blind mode."""
+
+    @property
+    def hides_model(self) -> bool:
+        """Whether blind mode is on."""
+        return self.blind
+
+    @property
+    def comparison(self) -> Analysis | None:
+        """The analysis, if raters' marks may be compared. Only the marks may be read from it."""
+        return self.analysis if self.compared else self.results
+
+    def eye_places(self, eye_index: int) -> NDArray | None:
+        """Return where the eye is in each frame, which tells nothing of the pupil's size."""
+        places = None if self.analysis is None else eye_places(self.analysis.exam, eye_index)
+        return None if places is None or np.isnan(places).any() else places
 
     @property
     def results(self) -> Analysis | None:
@@ -51,7 +72,7 @@ class Visible:
     @property
     def origin(self) -> Origin:
         """The origin of a mark that is made now."""
-        return "blind" if self.blind else "unblinded"
+        return "blind" if self.blind and not self.compared else "unblinded"
 
     @property
     def only_rater(self) -> str | None:
@@ -65,7 +86,11 @@ class Visible:
 
     def shows(self, rater: str) -> bool:
         """Whether this rater's name and work may be shown."""
-        return not self.blind or rater == self.rater
+        return not self.blind or rater == self.rater or rater in self._revealed
+
+    @property
+    def _revealed(self) -> tuple[str, ...]:
+        return (*self.compared, CONSENSUS) if self.compared else ()
 
     def raters(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if self.shows(name)]
@@ -77,7 +102,7 @@ class Visible:
     def may_edit(self, mark: Interval) -> bool:
         """A rater's reactions are theirs alone. The consensus and all other kinds are shared."""
         shared = mark.kind != "reaction" or mark.rater == CONSENSUS
-        return mark.rater == self.rater or (shared and not self.blind)
+        return mark.rater == self.rater or (shared and self.shows(mark.rater))
 
     def study_figures(self, row: Mapping[str, Any]) -> Mapping[str, Any]:
         """Return the figures of a recording's row in a study that may be shown."""

@@ -8,12 +8,12 @@ from napari_pupil.analysis.doubts import find_doubts
 from napari_pupil.analysis.edits import corrections
 from napari_pupil.analysis.suggestions import suggest_frames
 from napari_pupil.errors import PupilError
-from napari_pupil.gui.session import Session, Span
+from napari_pupil.gui.session import Session
 from napari_pupil.wording import count_of
 
 
 class Corrector(QObject):
-    """Works on the session's eye, in the frame on show or in the range dragged on the plot."""
+    """Works on the session's eye, in the frame on show or in the range highlighted on the plot."""
 
     def __init__(self, session: Session) -> None:
         super().__init__(session)
@@ -25,12 +25,6 @@ class Corrector(QObject):
     def _forget(self) -> None:
         self._suggested, self._seen = [], set()
 
-    def _range(self) -> tuple[int, int]:
-        span, frame = self._session.selection, self._session.frame
-        if isinstance(span, Span) and span.start_frame <= frame <= span.end_frame:
-            return span.start_frame, span.end_frame
-        return frame, frame
-
     def _edit(self, edit: Any, *frames: int) -> Any:
         session = self._session
         return edit(
@@ -38,45 +32,46 @@ class Corrector(QObject):
         )
 
     def mark_checked(self) -> None:
-        if left_open := self._edit(corrections.mark_checked, *self._range()):
+        if left_open := self._edit(corrections.mark_checked, *self._session.highlighted_frames):
             self._session.say(
                 f"Left open, as they have no measurement: {count_of(left_open, 'frame')}."
             )
 
     def mark_no_eye(self) -> None:
-        self._edit(corrections.mark_no_eye, *self._range())
+        self._edit(corrections.mark_no_eye, *self._session.highlighted_frames)
 
     def copy_previous(self) -> None:
         self._edit(corrections.copy_previous, self._session.frame)
 
-    def fill_between(self) -> None:
-        first, last = self._edit(corrections.fill_between, self._session.frame)
-        self._session.say(f"Filled between frames {first} and {last}.")
-
     def revert(self) -> None:
         analysis = self._session.visible.require_results()
         self._session.require_rater()
-        corrections.revert(analysis, *self._range(), self._session.eye)
+        corrections.revert(analysis, *self._session.highlighted_frames, self._session.eye)
 
     def _search(self, search: Any) -> Any:
-        exam = self._session.visible.require_results().exam
-        return search(exam.tracks[self._session.eye].frame_table, exam.least_roundness)
+        return search(self._session.visible.require_results().exam, self._session.eye)
 
     def next_doubt(self) -> None:
-        """Go to the most doubtful stretch that has not been shown yet."""
+        """Go to the problem that matters most, of those that have not been shown yet."""
         session, doubts = self._session, self._search(find_doubts)
         unseen = [doubt for doubt in doubts if doubt.worst_frame not in self._seen]
         if not unseen:
             self._seen.clear()
             again = " Press Q to start again with those that are not checked." if doubts else ""
-            session.say(f"There are no more doubtful stretches.{again}")
+            session.say(f"There are no more problems to review.{again}")
             return
         doubt = unseen[0]
         self._seen.update(range(doubt.start_frame, doubt.end_frame + 1))
         session.select(doubt, go=False)
+        session.revealed.emit()
         session.go_to(doubt.worst_frame)
         where = f"Frames {doubt.start_frame} to {doubt.end_frame}"
-        session.say(f"{where}: {doubt.reason}. {len(unseen) - 1} more after this.")
+        sentences = [
+            f"{where}: {doubt.reason}.",
+            doubt.effect,
+            f"{len(unseen) - 1} more after this.",
+        ]
+        session.say(" ".join(filter(None, sentences)), lasts=True)
 
     def next_suggestion(self) -> None:
         """Go to the next frame whose correction would teach the model most."""

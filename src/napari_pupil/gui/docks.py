@@ -12,7 +12,7 @@ from napari_pupil.gui.panels.controls import ControlPanel
 from napari_pupil.gui.plugin import Plugin, plugin_of
 from napari_pupil.gui.widgets import let_wheel_scroll
 
-_PLOT_HEIGHT_PX = 230
+_PLOT_HEIGHT_PX = 225
 
 
 class Dock(QWidget):
@@ -71,10 +71,10 @@ def show_docks(viewer: Any, resize: bool = False) -> Plugin:
         # The window owns the plugin, so that edits are still stored if the docks are closed.
         plugin.setParent(window)
         window.destroyed.connect(plugin.session.release)
-        plugin.session.opened.connect(CanvasGuard(window, plugin.viewer).fit)
+        plugin.session.opened.connect(CanvasGuard(window, plugin.viewer, plugin.steady.fit).fit)
         # napari's own docks need 550 pixels, so on a laptop the plot must not lie under them.
         window.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
     if resize:
-        height = max(int(0.3 * window.height()), _PLOT_HEIGHT_PX)
+        height = max(int(0.29 * window.height()), _PLOT_HEIGHT_PX)
         window.resizeDocks(wrappers[1:], [height], Qt.Orientation.Vertical)
     return plugin

@@ -25,6 +25,10 @@ class Command:
         """The key as this computer's keyboard names it, such as Ctrl+Z or Cmd+Z."""
         return KeyBinding.from_int(self.key).to_text(OperatingSystem.current())
 
+    def with_key(self, text: str) -> str:
+        """Add the key to a button's text, in short."""
+        return f"{text} ({self.key_name.replace('Shift+', '⇧').replace('Delete', 'Del')})"
+
 
 Key, SHIFT, CTRL_CMD = KeyCode, KeyMod.Shift, KeyMod.CtrlCmd
 
@@ -44,17 +48,36 @@ GROUPS = {
         ),
         "next": Command(Key.Period, "Next reaction", lambda p: p.session.select_next(1), True),
     },
+    "Look": {
+        "steady": Command(SHIFT | Key.KeyS, "Hold the eye steady", lambda p: p.steady.toggle()),
+        "flip": Command(
+            SHIFT | Key.KeyF, "Flip between before and after", lambda p: p.steady.flip()
+        ),
+        "outlines": Command(
+            SHIFT | Key.KeyO, "Hide or show the outlines", lambda p: p.tools.toggle_outlines()
+        ),
+    },
     "Annotate": {
-        "start": Command(Key.KeyG, "Mark the start", lambda p: p.annotator.start_mark()),
-        "end": Command(Key.KeyH, "Mark the end", lambda p: p.annotator.end_mark()),
+        "start": Command(
+            Key.KeyG, "Mark the start, or light on here", lambda p: p.marker.start_mark()
+        ),
+        "end": Command(Key.KeyH, "Mark the end, or light off here", lambda p: p.marker.end_mark()),
         "weak": Command(Key.Digit8, "Weak", lambda p: p.annotator.rate("weak")),
         "medium": Command(Key.Digit9, "Medium", lambda p: p.annotator.rate("medium")),
         "strong": Command(Key.Digit0, "Strong", lambda p: p.annotator.rate("strong")),
-        "unclear": Command(Key.KeyU, "Unclear or clear", lambda p: p.annotator.toggle_unclear()),
-        "direction": Command(
-            SHIFT | Key.KeyU, "Constriction or dilation", lambda p: p.annotator.toggle_direction()
+        "unclear": Command(
+            Key.KeyU, "Unclear or clear; exclude a trial", lambda p: p.editor.toggle_unclear()
         ),
-        "delete": Command(SHIFT | Key.Delete, "Delete the mark", lambda p: p.annotator.delete()),
+        "constriction": Command(
+            SHIFT | Key.KeyC, "Constriction", lambda p: p.annotator.amend(direction="constriction")
+        ),
+        "dilation": Command(
+            SHIFT | Key.KeyD, "Dilation", lambda p: p.annotator.amend(direction="dilation")
+        ),
+        "direction": Command(
+            SHIFT | Key.KeyU, "The other direction", lambda p: p.annotator.toggle_direction()
+        ),
+        "delete": Command(SHIFT | Key.Delete, "Delete the mark", lambda p: p.editor.delete()),
         "accept": Command(
             Key.KeyJ,
             "Accept a detection, or side with the first rater",
@@ -67,7 +90,7 @@ GROUPS = {
         ),
     },
     "Correct": {
-        "doubt": Command(Key.KeyQ, "Next doubtful stretch", lambda p: p.corrector.next_doubt()),
+        "doubt": Command(Key.KeyQ, "Next problem to review", lambda p: p.corrector.next_doubt()),
         "suggest": Command(
             SHIFT | Key.KeyJ, "Next frame worth teaching", lambda p: p.corrector.next_suggestion()
         ),
@@ -79,8 +102,12 @@ GROUPS = {
         "copy": Command(
             SHIFT | Key.KeyW, "Copy the previous frame", lambda p: p.corrector.copy_previous()
         ),
-        "fill": Command(
-            SHIFT | Key.KeyG, "Fill between corrected frames", lambda p: p.corrector.fill_between()
+        "pull": Command(SHIFT | Key.KeyE, "Drag an edge", lambda p: p.tools.choose("pull")),
+        "carry": Command(
+            SHIFT | Key.KeyG, "Carry the keyframe forwards", lambda p: p.carrier.carry(1)
+        ),
+        "carry_back": Command(
+            SHIFT | Key.KeyB, "Carry the keyframe backwards", lambda p: p.carrier.carry(-1)
         ),
         "revert": Command(
             SHIFT | Key.KeyQ, "Back to the prediction", lambda p: p.corrector.revert()

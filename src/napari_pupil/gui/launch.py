@@ -5,9 +5,9 @@ from pathlib import Path
 import napari
 from napari.qt import get_qapp
 
-from napari_pupil.gui.docks import ControlDock, show_docks
 from napari_pupil.gui.opening import open_recording
 from napari_pupil.gui.preferences import preferences
+from napari_pupil.gui.window import TITLE, OwnWindow, use_own_settings
 from napari_pupil.study.files import is_study_folder
 
 
@@ -21,15 +21,16 @@ def launch(path: Path | None, store: Path | None, fps: float | None, numbered: b
     store, fps, numbered
         As for `open_analysis`.
     """
+    use_own_settings()
     get_qapp()
     store, analysis = store or preferences().store, None
     # The file is opened before there is a window, so that a bad one is one line in the terminal.
     if path is not None and not is_study_folder(path):
         analysis = open_recording([path], store=store, fps=fps, numbered=numbered)
-    viewer = napari.Viewer(title="napari-pupil")
-    plugin = show_docks(viewer)
+    viewer = napari.Viewer(title=TITLE, show_welcome_screen=False)
+    window = OwnWindow(viewer)
+    plugin, controls = window.plugin, window.controls
     plugin.session.store = store
-    controls = plugin.docks[ControlDock].panel
     controls.window().showMaximized()
     if analysis is not None:
         plugin.session.open(analysis)

@@ -1,6 +1,7 @@
 """Open a recording in a worker, asking the user for what its files do not say."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,17 @@ from napari_pupil.analysis.edits.other_files import backup_of_lost_work
 from napari_pupil.analysis.opening import backups_of_file
 from napari_pupil.gui.dialogs import ask, ask_choice, ask_file, ask_folder, ask_form
 from napari_pupil.gui.forms import build_form
+from napari_pupil.gui.preferences import last_frame, preferences
 from napari_pupil.gui.workers import wait_for
 from napari_pupil.storage.backups import replace_with_backup
 from napari_pupil.storage.database import UnusableFileError
 from napari_pupil.storage.location import VideoNotFoundError
-from napari_pupil.video import TIFF_SUFFIXES, VIDEO_SUFFIXES, FrameRateNeededError
+from napari_pupil.video import (
+    TIFF_SUFFIXES,
+    VIDEO_SUFFIXES,
+    FrameRateNeededError,
+    UnreadableFrameError,
+)
 
 _RESTORE = "Restore the backup"
 
@@ -55,7 +62,16 @@ def open_recording(paths: Sequence[Path], **options: Any) -> Analysis:
         wait_for(title, lambda _: analysis.video)
     wait_for(title, lambda _: analysis.copies.back_up())
     _offer_lost_work(analysis)
+    wait_for(title, lambda _: _prepare_to_show(analysis))
     return analysis
+
+
+def _prepare_to_show(analysis: Analysis) -> None:
+    """Compute the results and decode the first frame now, so that the GUI thread need not."""
+    analysis.exam.plots()
+    analysis.exam.headline_counts()
+    with suppress(UnreadableFrameError):
+        analysis.video[last_frame(analysis, preferences().rater)]
 
 
 def _replace_unusable_file(error: UnusableFileError) -> None:

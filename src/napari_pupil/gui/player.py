@@ -86,4 +86,8 @@ class Player(QObject):
         elif self._video_s >= times[-1]:
             self.pause()
         self._frame = nearest(times, self._video_s)
-        session.go_to(self._frame)
+        session.is_playing = True
+        try:
+            session.go_to(self._frame)
+        finally:
+            session.is_playing = False

@@ -1,21 +1,36 @@
-"""What the viewer remembers between sessions, in the user's data folder."""
+"""What the viewer remembers between uses, in the user's data folder."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from napari_pupil.analysis import Analysis
+from napari_pupil.errors import PupilError
 from napari_pupil.saving import replacing
 from napari_pupil.storage.location import data_folder
 
 _FILE = "preferences.json"
+_MAX_RECENT = 200
+
+
+class Recent(BaseModel):
+    """A recording that was open, and where its rater left it."""
+
+    fingerprint: str
+    path: Path
+    frame: int
+    rater: str
 
 
 class Preferences(BaseModel):
-    """The last rater, the folder that holds analyses, and whether blind mode is on."""
+    """The last rater, recordings and study, the folder for analyses, and blind mode."""
 
     rater: str = ""
     store: Path | None = None
     blind: bool = False
+    recent: list[Recent] = []
+    study: Path | None = None
 
 
 def preferences() -> Preferences:
@@ -31,3 +46,22 @@ def prefer(**changes: object) -> None:
     text = preferences().model_copy(update=changes).model_dump_json(indent=2)
     with replacing(data_folder() / _FILE) as partial:
         partial.write_text(text, encoding="utf-8")
+
+
+def remember(analysis: Analysis, frame: int, rater: str) -> None:
+    """Put a recording first among the recent ones. A failure to store that is of no account."""
+    files, fingerprint = analysis.recording.files, analysis.recording.fingerprint
+    path = analysis.path if analysis.store.exists() else Path(files[0].absolute_path)
+    others = [recent for recent in preferences().recent if recent.fingerprint != fingerprint]
+    if path == analysis.path or len(files) == 1:
+        latest = Recent(fingerprint=fingerprint, path=path, frame=frame, rater=rater)
+        with suppress(OSError, PupilError, ValueError):
+            prefer(recent=[latest, *others][:_MAX_RECENT])
+
+
+def last_frame(analysis: Analysis, rater: str) -> int:
+    """Return the frame at which this rater left a recording. Another's could give a mark away."""
+    for recent in preferences().recent:
+        if (recent.fingerprint, recent.rater) == (analysis.recording.fingerprint, rater):
+            return min(max(recent.frame, 0), len(analysis) - 1)
+    return 0

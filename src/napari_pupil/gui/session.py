@@ -8,13 +8,15 @@ from typing import Protocol
 from qtpy.QtCore import QObject, QTimer, Signal
 
 from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.doubts import Doubt
 from napari_pupil.analysis.edits.raters import check_name
+from napari_pupil.analysis.history import Edit
 from napari_pupil.errors import PupilError, error_message
 from napari_pupil.evaluation.truth import Outcome
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.gui.blind import Visible
 from napari_pupil.gui.dialogs import ask_rater
-from napari_pupil.gui.preferences import prefer, preferences
+from napari_pupil.gui.preferences import last_frame, prefer, preferences, remember
 from napari_pupil.gui.workers import CancelledError
 from napari_pupil.storage.records import Interval
 from napari_pupil.study.cohort import Cohort
@@ -53,8 +55,14 @@ class Session(QObject):
     """Nothing on the screen may point to where the last rater was working."""
     changed = Signal()
     """The analysis has changed, or what is visible of it."""
+    edited = Signal(object)
+    """A new `Edit` is in the history."""
+    view_changed = Signal()
+    """The steady view or the outlines were switched on or off."""
     frame_changed = Signal()
     selection_changed = Signal()
+    revealed = Signal()
+    """The selection was chosen to be looked at, so the plot zooms to it."""
     outcomes_changed = Signal()
     study_changed = Signal()
     """Files of the open study have been written to."""
@@ -67,7 +75,12 @@ class Session(QObject):
         super().__init__(parent)
         self.analysis: Analysis | None = None
         self.rater, self._blind = preferences().rater, preferences().blind
+        self._compared: tuple[str, ...] = ()
+        self.steady, self.outlines = False, True
         self.frame = self._eye = 0
+        self.is_playing = False
+        """Whether the frame is being changed by playback, which waits for each picture."""
+        self._has_message = self._message_lasts = False
         self.selection: Stretch | None = None
         self.tab = "analyse"
         self.listed: dict[str, Callable[[], Sequence[Stretch]]] = {}
@@ -79,13 +92,23 @@ class Session(QObject):
         self.endpoint_options = EndpointOptions()
         self._shape = (0, 0)
         self._watch = QTimer(self, interval=_REFRESH_MS, timeout=self._refresh)
+        self.said.connect(self._on_said)
 
     @property
     def visible(self) -> Visible:
-        return Visible(self.analysis, self.rater, self._blind)
+        return Visible(self.analysis, self.rater, self._blind, self._compared)
 
-    def say(self, message: str) -> None:
+    def say(self, message: str, lasts: bool = False) -> None:
+        """Show a message until the next action, or, unless it `lasts`, until another frame."""
         self.said.emit(message, False)
+        self._message_lasts = lasts
+
+    def _on_said(self, message: str, is_error: bool) -> None:
+        self._has_message, self._message_lasts = bool(message), is_error
+
+    def _drop_stale_message(self) -> None:
+        if self._has_message and not self._message_lasts:
+            self.say("")
 
     def attempt(self, action: Callable[[], object]) -> bool:
         """Run an action, and return whether it worked. If not, show why and what is stored."""
@@ -109,7 +132,10 @@ class Session(QObject):
         if analysis is not None:
             self._shape = analysis.shape
             self._take_rater(self.rater)
+            self.frame = last_frame(analysis, self.rater)
+            remember(analysis, self.frame, self.rater)
             analysis.changed.connect(self._on_changed)
+            analysis.edited.connect(self._on_edited)
             self._watch.start()
         for signal in (self.opened, self.changed, self.rewound, self.frame_changed):
             signal.emit()
@@ -122,7 +148,9 @@ class Session(QObject):
         self.closing.emit()
         self._watch.stop()
         if self.analysis is not None:
+            remember(self.analysis, self.frame, self.rater)
             self.analysis.changed.disconnect(self._on_changed)
+            self.analysis.edited.disconnect(self._on_edited)
             self.analysis.close()
             self.analysis = None
 
@@ -147,6 +175,9 @@ class Session(QObject):
             marks = {mark.id: mark for mark in self.visible.intervals()}
             self.selection = marks.get(self.selection.id)
         self.changed.emit()
+
+    def _on_edited(self, edit: Edit) -> None:
+        self.edited.emit(edit)
 
     # The rater
 
@@ -184,9 +215,14 @@ class Session(QObject):
         self._blind = blind
         self.changed.emit()
 
+    def compare_blind(self, first: str, second: str) -> None:
+        """Show two raters' marks in blind mode, until the rater or the recording changes."""
+        self._compared = first, second
+        self.changed.emit()
+
     def _reset(self) -> None:
         self.resetting.emit()
-        self.selection, self.outcomes = None, ()
+        self.selection, self.outcomes, self._compared = None, (), ()
         self.say("")
 
     # What is on show
@@ -201,8 +237,15 @@ class Session(QObject):
             self._eye = eye
             self.changed.emit()
 
+    def set_view(self, steady: bool | None = None, outlines: bool | None = None) -> None:
+        """Switch the steady view or the outlines on or off."""
+        self.steady = self.steady if steady is None else steady
+        self.outlines = self.outlines if outlines is None else outlines
+        self.view_changed.emit()
+
     def set_tab(self, tab: str) -> None:
         self.tab = tab
+        self.say("")
         self.changed.emit()
 
     def set_outcomes(self, outcomes: Sequence[Outcome]) -> None:
@@ -214,14 +257,29 @@ class Session(QObject):
         frame = 0 if self.analysis is None else min(max(int(frame), 0), len(self.analysis) - 1)
         if frame != self.frame:
             self.frame = frame
+            self._drop_stale_message()
             self.frame_changed.emit()
 
     def select(self, stretch: Stretch | None, go: bool = True) -> None:
         """Select a stretch and, unless `go` is false, show its first frame."""
         self.selection = stretch
+        self._drop_stale_message()
         if stretch is not None and go:
             self.go_to(stretch.start_frame)
         self.selection_changed.emit()
+        if stretch is not None and go:
+            self.revealed.emit()
+
+    @property
+    def highlighted_frames(self) -> tuple[int, int]:
+        """The range that a correcting key acts on: the highlighted one, or the frame on show."""
+        chosen = self.selection
+        if (
+            isinstance(chosen, Span | Doubt)
+            and chosen.start_frame <= self.frame <= chosen.end_frame
+        ):
+            return chosen.start_frame, chosen.end_frame
+        return self.frame, self.frame
 
     def select_next(self, step: int) -> None:
         """Select the next (1) or previous (-1) stretch that the tab lists."""

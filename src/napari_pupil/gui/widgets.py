@@ -1,5 +1,6 @@
 """Small Qt pieces that the panels and dialogs are built from."""
 
+import html
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -11,10 +12,13 @@ from qtpy.QtWidgets import (
     QComboBox,
     QHBoxLayout,
     QLabel,
+    QPushButton,
     QSizePolicy,
     QTabBar,
     QWidget,
 )
+
+from napari_pupil.reports import colours
 
 
 def format_time(seconds: float, decimals: int = 1) -> str:
@@ -34,6 +38,18 @@ def describe_mark(mark: Any) -> str:
 def show_file(path: Path) -> None:
     """Open a file in the program that the system has for it."""
     QDesktopServices.openUrl(QUrl.fromLocalFile(str(path)))
+
+
+def tooltip(text: str) -> str:
+    """Make plain text into a tooltip, which wraps if it is long."""
+    return f"<p>{html.escape(text)}</p>" if len(text) > 60 else text
+
+
+def switch(button: QPushButton) -> QPushButton:
+    """Make a button one that looks pressed while its tool or view is on."""
+    button.setCheckable(True)
+    button.setStyleSheet(f"QPushButton:checked {{ background: {colours.ACTIVE}; color: white; }}")
+    return button
 
 
 def label(text: str = "") -> QLabel:

@@ -68,11 +68,14 @@ def _video_changes(analysis: Analysis, options: AnalysisOptions) -> dict[str, An
 
 
 def _new_stimuli(analysis: Analysis, options: AnalysisOptions) -> list[Change]:
-    if options.stimuli is None:
+    from_sheet = options.sheet_row and options.sheet_row.stimuli
+    if (stimuli := from_sheet or options.stimuli) is None:
         return []
-    changes = changes_to_replace(analysis, options.stimuli, AUTOMATIC)
+    changes = changes_to_replace(analysis, stimuli, AUTOMATIC)
     stored = analysis.edits.marked("stimulus")
     if changes and any(light.rater != AUTOMATIC for light in stored):
+        if from_sheet:  # The sheet is read at every run, and a person has since mended its lights.
+            return []
         raise PupilError(
             f"{analysis.name}: it has stimuli that someone placed by hand, and they are kept; "
             "replace them in the viewer"

@@ -1,8 +1,9 @@
-"""The two ways to measure a chunk of frames: with the network alone, or with tracking."""
+"""The ways to measure a chunk of frames: by itself, or tracked together with its neighbours."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,17 +12,21 @@ from numpy.typing import NDArray
 from napari_pupil.geometry import Eye, Region
 from napari_pupil.segmentation import Segmenter
 from napari_pupil.segmentation.confidence import MIN_CONFIDENCE
+from napari_pupil.segmentation.glints import glint_percent
 from napari_pupil.storage.measures import ALIGNED, CUT, Chunk
 from napari_pupil.storage.settings import Run
 from napari_pupil.tracking import anchoring, cuts, pose
 from napari_pupil.tracking.chunk import NO_CHAIN, Tracks
+from napari_pupil.tracking.pupil_alone import track_pupil
 from napari_pupil.tracking.tracker import track
-from napari_pupil.video import Video
+from napari_pupil.video import Video, scaled_shape
 
 # Frames that are further apart have too little in common to be aligned.
 _LONGEST_FRAME_STEP_S = 0.21
 # The network's errors last for about this long, so more keyframes would add little.
 _KEYFRAME_STEP_S = 0.5
+# With the pupil alone, an alignment starts from a straight line between two keyframes.
+_PUPIL_KEYFRAME_STEP_S = 0.35
 # How far from a frame the network's results count toward its size.
 _ANCHOR_REACH_S, _MAX_CONTEXT_CHUNKS = 15, 20
 _BRIDGE_S = 0.25
@@ -37,10 +42,11 @@ class Framing:
         height, width = video.shape
         regions = [region or Region(0, 0, width, height) for region in run.regions]
         wanted = segmenter.working_scale(video.shape, regions[0], run.eye_px)
-        self.shape = _scaled_shape(video.shape, min(wanted, 1))
+        self.shape = scaled_shape(video.shape, min(wanted, 1))
         self.scale = scale = self.shape[0] / height
         self._regions = [Region(*(round(v * scale) for v in astuple(r))) for r in regions]
         self.eye_px = run.eye_px and run.eye_px * scale
+        self.grey = segmenter.reads_grey
 
     def crop(self, frame: NDArray | None) -> Pictures:
         """Cut a decoded frame into one prepared picture for each eye."""
@@ -56,19 +62,6 @@ class Framing:
     def corner(self, eye_index: int) -> tuple[float, float]:
         """Return the top left corner of an eye's region, in full-size pixels."""
         return self._regions[eye_index].x / self.scale, self._regions[eye_index].y / self.scale
-
-
-def _scaled_shape(shape: tuple[int, int], scale: float) -> tuple[int, int]:
-    """Return the shape near `scale` times `shape` whose two sides are scaled most equally."""
-    height, width = shape
-
-    def rounding_error(rows: int) -> float:
-        columns = rows * width / height
-        return round(abs(columns - round(columns)), 6)
-
-    fewest = max(round(height * scale), 1)
-    rows = min(range(fewest, min(fewest + 16, height + 1)), key=rounding_error)
-    return rows, round(width * (rows / height))
 
 
 class Measurer(Protocol):
@@ -89,28 +82,45 @@ class Measurer(Protocol):
 def make_measurer(video: Video, segmenter: Segmenter, run: Run, framing: Framing) -> Measurer:
     """Choose tracking if the segmenter and the frame rate allow it."""
     step_s = float(np.median(np.diff(video.times))) if len(video) > 1 else math.inf
-    if segmenter.tracks and step_s <= _LONGEST_FRAME_STEP_S:
+    tracking = segmenter.tracking if step_s <= _LONGEST_FRAME_STEP_S else "none"
+    if tracking == "pupil and limbus":
         return TrackingMeasurer(segmenter, framing, step_s, run.chunk_frames)
-    return NetworkMeasurer(segmenter, framing)
+    keyframe_step = round(_PUPIL_KEYFRAME_STEP_S / step_s) if tracking == "pupil" else 1
+    return ChunkMeasurer(segmenter, framing, keyframe_step)
 
 
-class NetworkMeasurer:
-    """Runs the network on every frame."""
+class ChunkMeasurer:
+    """Measures each chunk by itself. Between the network's keyframes, it aligns the pupil."""
 
     overlap = context = 0
 
-    def __init__(self, segmenter: Segmenter, framing: Framing) -> None:
-        self._segmenter, self._framing = segmenter, framing
+    def __init__(self, segmenter: Segmenter, framing: Framing, keyframe_step: int) -> None:
+        self._segmenter, self._framing, self._keyframe_step = segmenter, framing, keyframe_step
 
     def measure(self, first_frame: int, frames: Sequence[Pictures]) -> list[Chunk]:
-        segmenter, framing, chunks = self._segmenter, self._framing, []
+        framing, chunks = self._framing, []
         for eye_index, pictures in enumerate(zip(*frames, strict=True)):
-            found = segmenter.follow(pictures, framing.eye_px)
+            found, flags = self._find(pictures)
             eyes = [eye.scaled(1 / framing.scale, framing.corner(eye_index)) for eye in found]
             unreadable = [picture is None for picture in pictures]
-            brightness = [np.nan if p is None else segmenter.brightness(p) for p in pictures]
-            chunks.append(Chunk.pack(first_frame, eye_index, eyes, unreadable, brightness))
+            scenes = list(map(self._scene, pictures, found))
+            chunks.append(Chunk.pack(first_frame, eye_index, eyes, unreadable, scenes, flags))
         return chunks
+
+    def _find(self, pictures: Sequence[NDArray | None]) -> tuple[list[Eye], bytes]:
+        """Return each frame's eye, and its flags if any frame can be aligned."""
+        segmenter, eye_px = self._segmenter, self._framing.eye_px
+        if self._keyframe_step < 2:
+            return list(segmenter.follow(pictures, eye_px)), b""
+        measure = partial(segmenter.measure_near, eye_px=eye_px)
+        eyes, aligned = track_pupil(pictures, self._keyframe_step, measure)
+        return eyes, bytes((ALIGNED * aligned).tolist())
+
+    def _scene(self, picture: NDArray | None, eye: Eye) -> tuple[float, float, float]:
+        if picture is None:
+            return math.nan, math.nan, math.nan
+        glints = glint_percent(picture, eye, self._framing.eye_px)
+        return self._segmenter.brightness(picture), eye.cover, glints
 
     def finish(self, measured: Sequence[list[Chunk]], index: int) -> list[Chunk]:
         return measured[index]
@@ -126,7 +136,7 @@ class _TrackedChunk:
 
 
 class TrackingMeasurer:
-    """Runs the network on keyframes, and aligns every frame."""
+    """Runs the network on keyframes, and aligns the pupil and the limbus in every frame."""
 
     overlap = 3
 

@@ -37,6 +37,8 @@ class SheetRow:
     """The columns to carry into every table; None if the sheet does not list the recording."""
     cells: Mapping[str, Any] = field(default_factory=dict)
     """Those of `eye`, `limbus_mm` and `preset` that are not empty."""
+    stimuli: Sequence[Stimulus] | None = None
+    """The recording's own lights, which come before any that are given for all."""
 
     def settings_changes(self, settings: Settings) -> dict[str, Any]:
         """Return the settings that follow from the cells that changed since they were last taken.

@@ -83,7 +83,7 @@ def plan_run(
     if segmenter.max_eyes < 2 and _asks_for_two_eyes(analysis):
         raise PupilError(
             f"{analysis.name}: only one eye can be measured in {preset.title}; "
-            "two eyes can be measured in infrared video only"
+            "two eyes can be measured for light reflexes only"
         )
     regions, eye_px = _place_eyes(analysis, sampler, segmenter)
     run = Run(

@@ -124,9 +124,10 @@ class _Predictor:
     def _read(self, firsts: range) -> Generator[tuple[int, list[Pictures]], None, None]:
         """Yield each chunk's first frame number, and its frames with the overlap before them."""
         overlap, size = min(self._measurer.overlap, firsts[0]), self._chunk_frames
-        scan = self._video.scan(firsts[0] - overlap, firsts[-1] + size, self._framing.shape)
+        framing = self._framing
+        scan = self._video.scan(firsts[0] - overlap, firsts[-1] + size, framing.shape, framing.grey)
         with closing(scan):
-            crops = map(self._framing.crop, scan)
+            crops = map(framing.crop, scan)
             frames = list(islice(crops, overlap))
             for first_frame in firsts:
                 repeated = frames[max(len(frames) - self._measurer.overlap, 0) :]

@@ -211,14 +211,20 @@ def breakdowns(truth: pd.DataFrame, predicted: pd.DataFrame, min_iou: float) -> 
     dict of str to Score
         Within a subset, a detection of any other reaction counts as false.
     """
-    subsets = {
-        "all": truth,
-        "medium_and_strong": truth[truth["strength"].isin(["medium", "strong"])],
-        "strong": truth[truth["strength"] == "strong"],
-        "obvious": truth[~truth["unclear"].astype(bool)],
-    }
+    parts = subsets(truth["strength"].to_numpy(str), truth["unclear"].to_numpy(bool))
     return {
-        name: match(spans(part), spans(predicted), min_iou).score for name, part in subsets.items()
+        name: match(spans(truth)[part], spans(predicted), min_iou).score
+        for name, part in parts.items()
+    }
+
+
+def subsets(strengths: NDArray, unclear: NDArray) -> dict[str, NDArray]:
+    """Flag the true reactions that are in each subset of Sokolova's Tables 1 and 2."""
+    return {
+        "all": np.ones(len(strengths), bool),
+        "medium_and_strong": (strengths == "medium") | (strengths == "strong"),
+        "strong": strengths == "strong",
+        "obvious": ~unclear,
     }
 
 

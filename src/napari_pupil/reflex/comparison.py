@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 
+from napari_pupil.intervals import t_quantile
 from napari_pupil.reflex.parameters import Reflex
+from napari_pupil.reflex.stimuli import Stimulus
 
 RAPD_FORMULA = (
     "(R - L) / (|R| + |L|), where R and L are the mean responses of both pupils when the right and "
@@ -29,6 +30,7 @@ _ACTING_S, _ACTING_SHARE, _FRAME_S = 1.3, 0.15, 0.04
 _MIN_NAMED_SCORE = 0.05
 # In % of the baseline. A ratio of two smaller responses would be a ratio of noise.
 _MIN_RESPONSE = 2.0
+_ONE_TRIAL = "One trial is too few to compare the pupils."
 _OTHER = {"right": "left", "left": "right"}
 
 # One value for each stimulus number and measured eye.
@@ -102,10 +104,10 @@ def _half_interval(*samples: NDArray) -> float:
     if count < 2:
         return math.nan
     error = math.sqrt(sum(sample.var(ddof=1) for sample in samples) / count)
-    return float(scipy.stats.t.ppf(0.975, len(samples) * (count - 1)) * error)
+    return float(t_quantile(len(samples) * (count - 1)) * error)
 
 
-def score_rapd(reflexes: Sequence[Reflex]) -> Rapd:
+def score_rapd(reflexes: Sequence[Reflex], condition: str | None = None) -> Rapd:
     """Score a swinging-light test by `RAPD_FORMULA`.
 
     The first stimulus is left out, because only it meets a pupil at rest. The others are paired in
@@ -115,6 +117,8 @@ def score_rapd(reflexes: Sequence[Reflex]) -> Rapd:
     ----------
     reflexes
         All trials of one recording, as `measure_reflexes` returns them.
+    condition
+        The only condition to use. By default, each pair has one condition, and all are pooled.
 
     Returns
     -------
@@ -128,7 +132,10 @@ def score_rapd(reflexes: Sequence[Reflex]) -> Rapd:
         number: (stimulus.end_s - stimulus.start_s, stimulus.start_s - previous.end_s)
         for (_, previous), (number, stimulus) in pairwise(stimuli.items())
         if stimulus.eye in _OTHER
+        and (condition is None or stimulus.condition.strip().casefold() == condition.casefold())
     }
+    if not timing:
+        return Rapd("No RAPD score: it needs a light in each eye in turn.")
     quick = np.mean([dark_s < _MIN_DARK_S for _, dark_s in timing.values()]) >= 1 / 3
     if quick:
         responses = _sustained_responses(reflexes)
@@ -143,9 +150,9 @@ def score_rapd(reflexes: Sequence[Reflex]) -> Rapd:
         )
     if quick and not responses:
         return Rapd("No RAPD score: a quick swing needs the pupils' size before the first light.")
-    pairs = _pair_stimuli({number: stimuli[number].eye for number in suitable}, responses)
+    pairs = _pair_stimuli({number: stimuli[number] for number in suitable}, responses)
     if not pairs:
-        return Rapd("No RAPD score: after the first light, no usable pair of trials is left.")
+        return Rapd("No RAPD score: after the first light, no usable pair of equal lights is left.")
     right, left = np.median([[timing[number] for number in pair] for pair in pairs], axis=0)
     shorter, longer = np.sort(np.minimum([right[0], left[0]], _ACTING_S))
     if longer - shorter > max(_ACTING_SHARE * longer, _FRAME_S):
@@ -170,14 +177,20 @@ def _sustained_responses(reflexes: Sequence[Reflex]) -> _Trials:
 
 
 def _pair_stimuli(
-    lit_eyes: Mapping[int, str], responses: _Trials
+    stimuli: Mapping[int, Stimulus], responses: _Trials
 ) -> dict[tuple[int, int], list[float]]:
-    """Map the numbers of each (right, left) pair of stimuli to the mean responses to the two."""
-    waiting: dict[str, list[int]] = {"right": [], "left": []}
+    """Map the numbers of each (right, left) pair of stimuli to the mean responses to the two.
+
+    The two have the same condition and intensity.
+    """
+    by_condition: dict[object, dict[str, list[int]]] = defaultdict(
+        lambda: {"right": [], "left": []}
+    )
     pairs = {}
-    for number, eye in lit_eyes.items():
+    for number, light in stimuli.items():
+        waiting = by_condition[light.condition.strip().casefold(), light.intensity]
         if responses[number]:
-            waiting[eye].append(number)
+            waiting[light.eye].append(number)
         if all(waiting.values()):
             pair = waiting["right"].pop(), waiting["left"].pop()
             # Both sides use the same pupils, or a sluggish pupil would look like a weak eye.
@@ -235,6 +248,9 @@ def compare_pupils(reflexes: Sequence[Reflex]) -> PupilDifference:
         return PupilDifference("The pupils cannot be compared: no trial has both.")
     baseline = float(np.mean(baselines[:, 0] - baselines[:, 1]))
     amplitudes = amplitudes[amplitudes.max(axis=1) > 2 * _MIN_RESPONSE]
+    if len(baselines) == 1:
+        ratios = [left / right for right, left in amplitudes.tolist() if right > 0]
+        return PupilDifference(_ONE_TRIAL, baseline, *ratios)
     if not len(amplitudes):
         return PupilDifference("Neither pupil constricts.", baseline)
     right, left = amplitudes.mean(axis=0).tolist()
@@ -245,39 +261,3 @@ def compare_pupils(reflexes: Sequence[Reflex]) -> PupilDifference:
         finding = f"The {side} pupil moves less than the other under the same light."
         return PupilDifference(finding, baseline, ratio, side)
     return PupilDifference("Neither pupil clearly moves less than the other.", baseline, ratio)
-
-
-def describe_eyes(reflexes: Sequence[Reflex], unit: str, with_formula: bool = False) -> list[str]:
-    """Put the RAPD score and the difference between the pupils into words.
-
-    Parameters
-    ----------
-    reflexes
-        All trials of one recording.
-    unit
-        The unit of their sizes.
-    with_formula
-        Whether to add the definition of the score.
-
-    Returns
-    -------
-    list of str
-        One line for each finding, and none if there is nothing to compare.
-    """
-    rapd, difference, lines = score_rapd(reflexes), compare_pupils(reflexes), []
-    if not math.isnan(rapd.score):
-        interval = (
-            "" if math.isnan(rapd.low) else f"95 % interval {rapd.low:+.2f} to {rapd.high:+.2f}, "
-        )
-        lines.append(
-            f"RAPD score {rapd.score:+.2f} ({interval}pairs: {rapd.pairs}). {rapd.finding}"
-        )
-        if with_formula:
-            lines.append(f"The score is {RAPD_FORMULA}.")
-    elif len({r.eye for r in reflexes}) == 2 or {r.stimulus.eye for r in reflexes} >= set(_OTHER):
-        lines.append(rapd.finding)
-    if not math.isnan(difference.baseline):
-        lines.append(
-            f"Right minus left pupil: {difference.baseline:+.2f} {unit}. {difference.finding}"
-        )
-    return lines

@@ -1,28 +1,69 @@
-"""Find the stimuli in the picture's brightness.
+"""Find the stimuli in the picture's brightness, or in the glints on the cornea.
 
-A lamp switches within a frame or two and then stays so. Blinks, gaze and automatic exposure also
-change the brightness, so only sudden steps count, and only if constrictions follow them or
-they are regular.
+A lamp switches, or a torch sweeps in, within a moment. Automatic exposure then undoes part of that,
+but more slowly. Blinks and gaze change both signals too, so sudden steps count as lights only if
+constrictions follow them more often than by chance, or if they are regular.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+import scipy
 from numpy.typing import NDArray
 
 from napari_pupil.reflex.stimuli import Stimulus
 from napari_pupil.signals import runs
 
-# A step in log brightness must exceed the first, and be the second times the usual change.
-_SMALLEST_STEP, _TIMES_USUAL = 0.012, 6
-# Steps smaller than this share of the recording's large steps are ignored.
-_SHARE_OF_LARGEST = 0.3
-# A glance changes the brightness by less than the first. A step that small counts only if the pupil
-# moves by less than the second, in diameters.
-_GLANCE_STEP, _STILL = 0.08, 0.2
+# Changes are taken over about this long, and a step is over within the second time.
+_LAG_S, _SWEEP_S = 1 / 30, 0.25
+# A step lasts while it keeps this share of its peak speed, and starts once it has this share of
+# its size.
+_STILL_MOVING, _BEGUN = 0.25, 0.15
+# A step is this many times the usual change.
+_TIMES_USUAL = 7
+# The same light reaches the two eyes within this time of each other.
+_SAME_STEP_S = 0.15
+# A camera's exposure takes this long to settle at the start.
+_WARM_UP_S = 0.2
+# A glance or a lid often hides a glint for this long. Its return is no new light.
+_HIDDEN_GLINT_S = 0.7
+# The pupil is still if it moves by less than this, in diameters.
+_STILL = 0.2
 # A constriction that starts in this time after an onset is a response to it.
-_RESPONSE_S = (-0.1, 0.7)
+_RESPONSE_S = (-0.02, 0.7)
+# Constrictions confirm lights only if chance would place as many after them at most this often.
+_MAX_CHANCE = 0.3
+# A step that no pupil answers is a light only if it has this share of the size of those that are.
+_SHARE_OF_ANSWERED = 0.3
+# After a light goes off, the exposure rebounds within this time, by under this share of the fall.
+_REBOUND_S, _REBOUND_SHARE = 1.0, 0.7
+# A light goes off with at least this share of the step with which it came on.
+_OFF_SHARE = 0.45
+
+
+@dataclass(frozen=True)
+class _Signal:
+    """One measure of the light round each eye, as logarithms of shape (eyes, frames)."""
+
+    levels: NDArray
+    smallest_step: float
+    glance_step: float
+    """A glance can make a step up to this size."""
+    new_for_s: float = 0
+    """A rise counts only if the level was not as high in this time before."""
+
+
+@dataclass(frozen=True)
+class _Step:
+    time_s: float
+    change: NDArray
+    """In each eye."""
+    size: float
+    """In the eye in which it was found; below 0 for a fall."""
+    clarity: float
+    """Its size over the least that would count."""
 
 
 def find_light(
@@ -32,6 +73,7 @@ def find_light(
     blink: NDArray,
     eyes: Sequence[str],
     constrictions_s: Sequence[float],
+    glints: NDArray | None = None,
 ) -> list[Stimulus]:
     """Find when a light was on, and in which eye.
 
@@ -49,80 +91,155 @@ def find_light(
         The eyes' names.
     constrictions_s
         The times at which constrictions start.
+    glints
+        The share of each cornea that glints cover, in %, of the same shape as `brightness`.
 
     Returns
     -------
     list of Stimulus
-        Empty if the steps in brightness are not convincing as stimuli.
+        From the signal that shows them more clearly. It is empty if neither is convincing.
     """
-    usable = np.flatnonzero(~blink & (brightness > 0).all(axis=0))
-    if len(usable) < 8:
-        return []
-    pulses: list[Stimulus] = []
-    lit: tuple[float, NDArray] | None = None
-
-    def switch_off(at: float) -> None:
-        if lit is not None:
-            pulses.append(Stimulus(lit[0], at, _lit_side(lit[1], eyes), "brightness"))
-
-    for place, step in _find_steps(np.log(brightness[:, usable] + 2), times[usable]):
-        at, around = float(times[usable[place]]), gaze[:, usable[max(place - 2, 0) : place + 3]]
-        if np.abs(step).max() < _GLANCE_STEP and not np.ptp(around, axis=1).max() < _STILL:
+    signals = [_Signal(np.log(brightness + 2), 0.012, 0.08)]
+    if glints is not None:
+        signals.append(_Signal(np.log(glints + 0.15), 0.35, np.inf, _HIDDEN_GLINT_S))
+    best: tuple[int, float, list[Stimulus]] = 0, 0, []
+    chance = _share_answered(times, constrictions_s)
+    for signal in signals:
+        usable = np.flatnonzero(~blink & np.isfinite(signal.levels).all(axis=0))
+        if len(usable) < 8:
             continue
-        if lit is not None and step.max() > -0.5 * step.min() > 0.25 * step.max():  # A swing.
-            switch_off(at)
-            lit = at, step
-        elif step.sum() < 0:
-            switch_off(at)
-            lit = None
-        elif lit is None or step.max() > lit[1].max():
-            lit = at, step
-    if pulses:
-        switch_off(float(times[-1]))
-    return pulses if _are_stimuli(pulses, constrictions_s) else []
+        steps = _find_steps(signal, times, usable, gaze)
+        onsets, answered = _choose_onsets(steps, np.array(constrictions_s))
+        lights = _pair_with_offsets(onsets, steps, eyes, float(times[-1]))
+        is_no_chance = scipy.special.bdtrc(answered - 1, len(onsets), chance) < _MAX_CHANCE
+        if _are_stimuli(lights, answered if is_no_chance else 0):
+            clarity = float(np.median([onset.clarity for onset in onsets]))
+            best = max(best, (answered, clarity, lights), key=lambda found: found[:2])
+    return best[2]
 
 
-def _find_steps(levels: NDArray, times: NDArray) -> list[tuple[int, NDArray]]:
-    """List the first frame after each step in brightness, with each eye's change."""
-    span = int(np.clip(round(0.06 / np.median(np.diff(times))), 2, 12))
-    middles = np.median(sliding_window_view(levels, span, axis=1), axis=2)
-    # One frame may have caught the lamp half way, so it is left out between the two sides.
-    changes = middles[:, span + 1 :] - middles[:, : -span - 1]
-    if not changes.size:
-        return []
-    size = np.abs(changes).max(axis=0)
-    found = []
-    clear = size > max(_SMALLEST_STEP, _TIMES_USUAL * float(np.median(size)))
-    # A brief flash's two steps follow each other at once.
-    rising = changes[np.abs(changes).argmax(axis=0), np.arange(len(size))] > 0
-    swing = changes.max(axis=0) * changes.min(axis=0) < -0.25 * size**2
-    for start, stop in sorted(runs(clear & (rising | swing)) + runs(clear & ~rising & ~swing)):
-        peak = start + int(size[start:stop].argmax())
-        step, eye = changes[:, peak], np.abs(changes[:, peak]).argmax()
-        first = max(peak + span - 2, 1)
-        jumps = np.diff(levels[eye, first - 1 : peak + span + 3]) / step[eye]
-        if np.convolve(jumps, [1, 1]).max() > 0.7:
-            largest = int(jumps.argmax())
-            begun = largest > 0 and jumps[largest - 1] > 0.3
-            found.append((first + largest - int(begun), step))
-    if not found:
-        return []
-    large = np.percentile([np.abs(step).max() for _, step in found], 75)
-    return [item for item in found if np.abs(item[1]).max() > _SHARE_OF_LARGEST * large]
+def _share_answered(times: NDArray, constrictions_s: Sequence[float]) -> float:
+    """Return the share of all moments that a constriction follows, as it would a light."""
+    first, stop = np.searchsorted(np.sort(constrictions_s), times + np.c_[list(_RESPONSE_S)])
+    return float(np.mean(stop > first))
 
 
-def _lit_side(step: NDArray, eyes: Sequence[str]) -> str:
+def _find_steps(signal: _Signal, all_times: NDArray, usable: NDArray, gaze: NDArray) -> list[_Step]:
+    """List the sudden changes of a signal in its usable frames, in order of time."""
+    times, levels = all_times[usable], signal.levels[:, usable]
+    lag = max(round(_LAG_S / np.median(np.diff(times))), 1)
+    steps = []
+    for sign in (1, -1):
+        found = sorted(
+            edge for own in levels for edge in _rises(sign * own, times, lag, signal.smallest_step)
+        )
+        while found:
+            same = [
+                edge for edge in found[:2] if times[edge[0]] - times[found[0][0]] < _SAME_STEP_S
+            ]
+            found, (first, before, after, size, clarity) = found[len(same) :], np.array(same).T
+            frames = slice(int(before.min()), int(after.max()) + 1)
+            is_still = np.ptp(gaze[:, usable[frames]], axis=1).max() < _STILL
+            is_whole = np.ptp(usable[frames]) < frames.stop - frames.start
+            time_s = float(times[int(first[0])])
+            earlier = levels[:, np.searchsorted(times, time_s - signal.new_for_s) : frames.start]
+            gain = levels[:, frames.stop - 1] - earlier.max(axis=1, initial=-np.inf)
+            is_new = sign < 0 or gain.max() > size.max() / 2
+            if (
+                is_new
+                and time_s - all_times[0] >= _WARM_UP_S
+                and (size.max() > signal.glance_step or (is_still and is_whole))
+            ):
+                change = levels[:, frames.stop - 1] - levels[:, frames.start]
+                steps.append(_Step(time_s, change, sign * size.max(), clarity.max()))
+    return sorted(steps, key=lambda step: (step.time_s, step.size))
+
+
+def _rises(
+    level: NDArray, times: NDArray, lag: int, smallest: float
+) -> list[tuple[int, int, int, float, float]]:
+    """Find one eye's sudden rises: first frame, frames before and after, size and clarity."""
+    speed = level[lag:] - level[:-lag]
+    least = max(smallest, _TIMES_USUAL * float(np.median(np.abs(speed))))
+    rises = []
+    for start, stop in runs(speed > least / 4):
+        peak = start + int(speed[start:stop].argmax())
+        fast = runs(speed[start:stop] > _STILL_MOVING * speed[peak])
+        before, end = next((start + a, start + b) for a, b in fast if a <= peak - start < b)
+        before, after = sorted((before + lag - 1, end - 1))
+        after += 1
+        size = float(level[after] - level[before])
+        # A blink may lie between two usable frames, so the length is counted in frames.
+        length_s = (after - before) * float(
+            np.median(np.diff(times[max(before - 9, 0) : after + 9]))
+        )
+        if size > least and length_s <= _SWEEP_S + 1e-6:
+            has_begun = level[before : after + 1] - level[before] > _BEGUN * size
+            rises.append((before + int(has_begun.argmax()), before, after, size, size / least))
+    return rises
+
+
+def _choose_onsets(steps: Sequence[_Step], constrictions_s: NDArray) -> tuple[list[_Step], int]:
+    """Choose the rises that may be lights, and count those that a constriction follows."""
+    rises, answered = [step for step in steps if step.size > 0], set()
+    for start_s in constrictions_s:
+        causes = [r for r in rises if _RESPONSE_S[0] < start_s - r.time_s < _RESPONSE_S[1]]
+        if causes:
+            answered.add(max(causes, key=lambda rise: rise.size).time_s)
+    sizes = [rise.size for rise in rises if rise.time_s in answered or not answered]
+    usual = np.percentile(sizes, 50 if answered else 75) if sizes else 0
+
+    def is_rebound(rise: _Step) -> bool:
+        return any(
+            0 <= rise.time_s - fall.time_s < _REBOUND_S
+            and rise.size < -_REBOUND_SHARE * fall.size
+            and fall.change[rise.change.argmax()] < -rise.size
+            for fall in steps
+        )
+
+    onsets = [
+        rise
+        for rise in rises
+        if rise.time_s in answered
+        or (rise.size > _SHARE_OF_ANSWERED * usual and not is_rebound(rise))
+    ]
+    return onsets, len(answered)
+
+
+def _pair_with_offsets(
+    onsets: Sequence[_Step], steps: Sequence[_Step], eyes: Sequence[str], end_s: float
+) -> list[Stimulus]:
+    """End each light at the deepest fall before the next. With none, it stays on until then."""
+    lights: list[Stimulus] = []
+    stays_on = False
+    for onset, following in pairwise([*onsets, None]):
+        assert onset is not None
+        until_s, lit = following.time_s if following else end_s, onset.change.argmax()
+        falls = [
+            s for s in steps if s.size < 0 and onset.time_s < s.time_s <= until_s + _SAME_STEP_S
+        ]
+        off = min(falls, key=lambda fall: fall.change[lit], default=None)
+        goes_off = off is not None and off.change[lit] < -_OFF_SHARE * onset.change[lit]
+        start_s, side = onset.time_s, _lit_side(onset.change, eyes)
+        if stays_on and (lights[-1].eye == side or start_s - lights[-1].start_s < 2 * _SWEEP_S):
+            earlier = lights.pop()  # This is the same light, grown brighter or come nearer.
+            start_s, side = earlier.start_s, side if earlier.eye == side else "both"
+        off_s = min(off.time_s, until_s) if off and goes_off else until_s
+        lights.append(Stimulus(start_s, off_s, side, "brightness"))
+        stays_on = not goes_off
+    return lights
+
+
+def _lit_side(change: NDArray, eyes: Sequence[str]) -> str:
     if len(eyes) == 1:
         return "unknown"
-    return "both" if step.min() > 0.75 * step.max() else eyes[int(step.argmax())]
+    return "both" if change.min() > 0.5 * change.max() else eyes[int(change.argmax())]
 
 
-def _are_stimuli(pulses: Sequence[Stimulus], constrictions_s: Sequence[float]) -> bool:
+def _are_stimuli(lights: Sequence[Stimulus], answered: int) -> bool:
     """Tell whether two in five get a response (one eye may be blind), or all are equally long."""
-    if not pulses:
-        return False
-    starts, lengths = np.array([(p.start_s, p.end_s - p.start_s) for p in pulses]).T
-    delays = np.array(constrictions_s)[None] - starts[:, None]
-    responded = ((_RESPONSE_S[0] < delays) & (delays < _RESPONSE_S[1])).any(axis=1)
-    alike = len(pulses) >= 3 and np.ptp(lengths) < 0.15 * np.median(lengths)
-    return bool(responded.mean() >= 0.4 or alike)
+    lengths = [light.end_s - light.start_s for light in lights]
+    alike = (
+        len(lights) >= 3 and np.ptp(lengths) < 0.15 * np.median(lengths) and min(lengths) > _SWEEP_S
+    )
+    return bool(lights) and bool(answered >= 0.4 * len(lights) or alike)

@@ -31,12 +31,17 @@ _MIN_LATENCY_S = 0.15
 _ONSET_REACH_S, _MIN_ONSET_GAIN = 0.1, 0.3
 # Widening at this share of the peak constriction velocity is enough to shift the bend.
 _BRISK_WIDENING = 0.3
-_AFTER_OFF_S = 6.0
+# The quick part of a constriction ends when it slows to this share of its peak velocity, and at the
+# latest this long after the onset. A light that stays on narrows the pupil further, but slowly.
+_QUICK_SHARE, _QUICK_WITHIN_S = 0.01, 2.0
+# The post-illumination response is read this long after the light. Its area runs until the second
+# time.
+_AFTER_OFF_S, _AREA_UNTIL_S = 6.0, 10.0
 
 VALUES = (
     *("baseline", "minimum", "amplitude", "amplitude_percent", "response_percent", "latency_s"),
     *("mean_constriction_velocity", "max_constriction_velocity", "dilation_velocity", "t75_s"),
-    "size_6s_after_off",
+    *("size_6s_after_off", "pipr_6s_percent", "pipr_area_percent_s"),
 )
 
 
@@ -60,6 +65,10 @@ class Reflex:
         Whether a short blink or gap in the recovery was interpolated.
     sustained_size
         The size at the end of the stimulus, or NaN.
+    lit_size
+        The mean size while the light acts, or NaN.
+    frame_s
+        The time between the samples that it was measured from.
     """
 
     number: int
@@ -70,11 +79,18 @@ class Reflex:
     reasons: list[str] = field(default_factory=list)
     bridged: bool = False
     sustained_size: float = math.nan
+    lit_size: float = math.nan
+    frame_s: float = math.nan
 
     @property
     def excluded(self) -> bool:
         """Whether the trial is left out of all means and comparisons."""
         return "amplitude" not in self.values
+
+    @property
+    def latency_uncertainty_s(self) -> float:
+        """One frame, if there is a latency from an onset that was seen in the picture; else NaN."""
+        return self.frame_s if self.stimulus.is_seen and "latency_s" in self.values else math.nan
 
     @property
     def kind(self) -> str:
@@ -118,10 +134,12 @@ def measure_reflexes(
         following = onsets[np.searchsorted(onsets, stimulus.start_s, "right")]
         for eye, curve in curves.items():
             trial = number, stimulus, eye, float(min(following, curve.times[-1]))
-            reflex = Reflex(*trial)
+            reflex = Reflex(*trial, frame_s=curve.step)
             _measure(reflex, curve)
             sizes = [reflex.values.get(name, math.nan) for name in ("baseline", "minimum")]
-            if unit == "mm" and (reason := wrong_scale[eye] or why_implausible(sizes)):
+            if stimulus.excluded:
+                reflex = Reflex(*trial, reasons=["a rater excluded it"])
+            elif unit == "mm" and (reason := wrong_scale[eye] or why_implausible(sizes)):
                 reflex = Reflex(*trial, reasons=[reason])
             elif any(_is_in_trial(reflex, *span) for span in (rejected or {}).get(eye, ())):
                 reflex = Reflex(*trial, reasons=["a rater rejected the constriction"])
@@ -199,10 +217,16 @@ def _measure(reflex: Reflex, curve: Curve) -> None:
     if (sustained := curve.size[ending][curve.support[ending] < BLINK]).size:
         reflex.sustained_size = float(sustained.mean())
 
+    acting_until = max(reflex.stimulus.end_s + _SUSTAINED_S[1], onset + _RESPONSE_S[1])
+    acting = curve.between(
+        onset + _RESPONSE_S[0], min(acting_until, reflex.end_s + _SUSTAINED_S[1])
+    )
+    if (curve.support[acting] < BLINK).all():
+        reflex.lit_size = float(curve.size[acting].mean())
     if amplitude < _MIN_AMPLITUDE * baseline or curve.velocity[fastest] >= 0:
         reflex.reasons.append("no constriction to time")
     else:
-        _time_constriction(reflex, curve, slice(lit.start, lowest + 1), fastest)
+        _time_constriction(reflex, curve, fastest)
         _time_recovery(reflex, curve, lowest)
     _measure_late_size(reflex, curve)
 
@@ -217,18 +241,23 @@ def _time_of_reaching(curve: Curve, where: slice, size: float, rising: bool) -> 
     return float(curve.times[where][at] - early * curve.step)
 
 
-def _time_constriction(reflex: Reflex, curve: Curve, falling: slice, fastest: int) -> None:
-    values = reflex.values
+def _time_constriction(reflex: Reflex, curve: Curve, fastest: int) -> None:
+    values, onset = reflex.values, reflex.stimulus.start_s
     values["max_constriction_velocity"] = -float(curve.velocity[fastest])
+    falling = curve.between(onset, min(onset + _QUICK_WITHIN_S, reflex.end_s))
+    has_slowed = curve.velocity[fastest : falling.stop] > _QUICK_SHARE * curve.velocity[fastest]
+    fall = values["baseline"] - curve.size[fastest + np.append(has_slowed[:-1], True).argmax()]
     start, end = (
-        _time_of_reaching(curve, falling, values["baseline"] - share * values["amplitude"], False)
+        _time_of_reaching(curve, falling, values["baseline"] - share * fall, False)
         for share in (0.1, 0.9)
     )
     if end > start:
-        values["mean_constriction_velocity"] = 0.8 * values["amplitude"] / (end - start)
+        values["mean_constriction_velocity"] = 0.8 * float(fall) / (end - start)
     else:
         reflex.reasons.append("mean velocity: the pupil was narrowing before the light")
-    latency = _find_latency(curve, reflex.stimulus.start_s, fastest)
+    # A light that is first seen in one frame may have come on just after the frame before.
+    shortest_s = max(_MIN_LATENCY_S - curve.step * reflex.stimulus.is_seen, curve.step / 2)
+    latency = _find_latency(curve, onset, fastest, shortest_s)
     if not reflex.stimulus.is_timed:
         by_hand = reflex.stimulus.source == "hand"
         cause = "the onset was placed by hand" if by_hand else "no light was found"
@@ -239,7 +268,7 @@ def _time_constriction(reflex: Reflex, curve: Curve, falling: slice, fastest: in
         values["latency_s"] = latency
 
 
-def _find_latency(curve: Curve, onset_s: float, fastest: int) -> float:
+def _find_latency(curve: Curve, onset_s: float, fastest: int, shortest_s: float) -> float:
     """Return the time from the onset to the bend at which the constriction starts, or NaN.
 
     A bend is a peak of negative acceleration. The curve also bends where a widening stops, so each
@@ -254,7 +283,7 @@ def _find_latency(curve: Curve, onset_s: float, fastest: int) -> float:
     reach = max(round(_ONSET_REACH_S / curve.step), 1)
     earlier, later = (curve.velocity.take(at + side, mode="clip") for side in (-reach, reach))
     gain = np.minimum(earlier, 0) - np.minimum(later, 0)
-    possible = (middle <= before) & (middle <= after) & (latencies >= _MIN_LATENCY_S)
+    possible = (middle <= before) & (middle <= after) & (latencies >= shortest_s)
     possible &= gain > -_MIN_ONSET_GAIN * curve.velocity[fastest]
     if not possible.any():
         return math.nan
@@ -297,7 +326,19 @@ def _measure_late_size(reflex: Reflex, curve: Curve) -> None:
     elif (curve.support[around] >= BLINK).any():
         reflex.reasons.append(f"size after 6 s: hidden by {_obstacle(curve, around)}")
     else:
-        reflex.values["size_6s_after_off"] = float(curve.size[around].mean())
+        reflex.values["size_6s_after_off"] = size = float(curve.size[around].mean())
+        reflex.values["pipr_6s_percent"] = 100 * (1 - size / reflex.values["baseline"])
+    off_s = reflex.stimulus.end_s
+    after = curve.between(off_s, off_s + _AREA_UNTIL_S)
+    if "size_6s_after_off" not in reflex.values:
+        return
+    if off_s + _AREA_UNTIL_S > reflex.end_s + curve.step:
+        reflex.reasons.append(f"PIPR area: the trial ends within {_AREA_UNTIL_S:g} s of the light")
+    elif (curve.support[after] >= BLINK).any():
+        reflex.reasons.append(f"PIPR area: hidden by {_obstacle(curve, after)}")
+    else:
+        narrowing = 1 - curve.size[after].mean() / reflex.values["baseline"]
+        reflex.values["pipr_area_percent_s"] = float(100 * narrowing * _AREA_UNTIL_S)
 
 
 def reflex_table(reflexes: Sequence[Reflex], unit: str) -> pd.DataFrame:
@@ -330,8 +371,12 @@ def reflex_table(reflexes: Sequence[Reflex], unit: str) -> pd.DataFrame:
             "excluded": reflex.excluded,
             "bridged": reflex.bridged,
             "reason": "; ".join(reflex.reasons),
+            "condition": reflex.stimulus.condition,
+            "intensity": reflex.stimulus.intensity or math.nan,
+            "latency_uncertainty_s": round(reflex.latency_uncertainty_s, 4),
         }
         for reflex in reflexes
     ]
     first = ("stimulus", "start_s", "end_s", "lit_eye", "stimulus_source", "eye", "response")
-    return pd.DataFrame(rows, columns=[*first, *VALUES, "unit", "excluded", "bridged", "reason"])
+    last = ("latency_uncertainty_s", "unit", "excluded", "bridged", "reason")
+    return pd.DataFrame(rows, columns=[*first, "condition", "intensity", *VALUES, *last])

@@ -1,8 +1,7 @@
-"""The HTML report on a study."""
+"""Write a study's results: the tables, the figures, the workbook and the HTML report."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,74 +9,117 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
+from napari_pupil.evaluation.results import StudyResults
 from napari_pupil.exams import Exam
+from napari_pupil.formats.workbook import workbook_bytes
 from napari_pupil.presets import PRESETS
-from napari_pupil.reports import colours
-from napari_pupil.reports.figures import distributions_figure
-from napari_pupil.reports.html import embedded, heading, shown, write_page
+from napari_pupil.reports import colours, result_words
+from napari_pupil.reports.figures.study import endpoint_figures, score_figures, time_figures
+from napari_pupil.reports.figures.style import FORMATS, to_bytes
+from napari_pupil.reports.glossary import glossary_table
+from napari_pupil.reports.html import embedded, shown, write_page
 from napari_pupil.reports.methods import methods_paragraphs
 from napari_pupil.reports.recording import REPORT
+from napari_pupil.reports.result_words import without_empty_columns
 from napari_pupil.signals import runs
 from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.member import CohortMember
+from napari_pupil.study.review import account
 from napari_pupil.wording import count_of
 
-COHORT_REPORT = "cohort.html"
-_MAX_GROUPS = 12
+COHORT_REPORT, WORKBOOK, _LISTING = "cohort.html", "cohort.xlsx", "results.json"
 _FIRST_COLUMNS = ("study_id", "group", "eye", "status", "measured_share", "calibration")
 _LAST_COLUMNS = ("rapd_weaker_eye", "reactions", "reactions_by", "reviewed_by", "reason", "error")
+_MAX_LISTED_ENDPOINTS = 12
 
 
-def write_cohort_report(cohort: Cohort, path: Path) -> list[Path]:
-    """Write the report on a study, with a section for each exam.
+def write_results(
+    results: StudyResults, page: Path, progress: Callable[[int, int], None] = lambda *_: None
+) -> list[Path]:
+    """Write the report on a study, and beside it the tables, the workbook and `figures`.
 
     Parameters
     ----------
-    cohort
-        The study, as `Cohort.for_export` gives it.
-    path
+    results
+        Of the study as `Cohort.for_export` gives it.
+    page
         The page to write. It links to the recordings' reports in the folders beside it.
+    progress
+        Follows the figures.
 
     Returns
     -------
     list of Path
-        The new path of a file that was in the way, if there was one.
+        The new paths of files that were in the way.
     """
-    table, members = cohort.table(), cohort.members
-    exams = {name: preset.exam for name, preset in PRESETS.items()}
-    member_exams = [exams.get(member.row.get("preset", "")) for member in members]
-    sections = []
-    for exam in dict.fromkeys([*exams.values(), None]):
-        if chosen := [number for number, own in enumerate(member_exams) if own is exam]:
-            own_members = [members[number] for number in chosen]
-            sections.append(_section(exam, own_members, table.iloc[chosen], path.parent))
-    return write_page(
-        path,
+    cohort, tables = results.cohort, results.tables()
+    files: dict[str, pd.DataFrame | bytes] = {f"{name}.csv": t for name, t in tables.items()}
+    files[WORKBOOK] = _workbook(cohort, tables)
+    topics = {
+        "groups": endpoint_figures(results),
+        "time": time_figures(results),
+        "scores": score_figures(results),
+    }
+    figures: dict[str, list[dict[str, Any]]] = {topic: [] for topic in topics}
+    drawings = [(topic, *named) for topic, own in topics.items() for named in own.items()]
+    for done, (topic, name, drawing) in enumerate(drawings):
+        progress(done, len(drawings))
+        figure = drawing.draw()
+        rendered = {kind: to_bytes(figure, kind) for kind in FORMATS}
+        files |= {f"figures/{name}.{kind}": contents for kind, contents in rendered.items()}
+        files[f"figures/{name}.csv"] = drawing.numbers()
+        about = {"name": name, "caption": drawing.caption, "inches": figure.get_figwidth()}
+        figures[topic].append(about | {"image": embedded(rendered["png"])})
+    renamed = cohort.write(page.parent) + cohort.write_files(files, page.parent / _LISTING)
+    summaries = [summary for section in results.sections for summary in section.summaries]
+    return renamed + write_page(
+        page,
         "cohort.html",
-        title=f"Study of {count_of(len(members), 'recording')}",
-        statuses=Counter(member.row["status"] for member in members),
+        title=f"Study of {count_of(len(cohort.members), 'recording')}",
+        account=account(cohort),
         notes=cohort.warnings(),
-        sections=sections,
-        methods=methods_paragraphs([member.summary for member in members if member.summary]),
+        figures=figures,
+        differences=[
+            (section.exam.title, section.grouping(results.by).column, without_empty_columns(table))
+            for section in results.sections
+            if len(table := result_words.readable_differences(results, section))
+        ],
+        scores=without_empty_columns(result_words.readable_scores(results)),
+        review=without_empty_columns(result_words.readable_review(results)),
+        sections=_listings(cohort, page.parent),
+        methods=methods_paragraphs(summaries),
     )
 
 
-def _section(
+def _workbook(cohort: Cohort, results: dict[str, pd.DataFrame]) -> bytes:
+    tables = {name.removesuffix(".csv"): table for name, table in cohort.tables.items()} | results
+    tables = {name: table for name, table in tables.items() if len(table)}
+    own_columns = {column for member in cohort.members for column in member.study}
+    return workbook_bytes(tables | {"columns": glossary_table(tables, own_columns)})
+
+
+def _listings(cohort: Cohort, folder: Path) -> list[dict[str, Any]]:
+    """Describe the table of each exam's recordings, and that of the recordings without results."""
+    table, members = cohort.tables["cohort.csv"], cohort.members
+    exams = {name: preset.exam for name, preset in PRESETS.items()}
+    titles = [exams[p].title if (p := m.row.get("preset")) else "Without results" for m in members]
+    listings = []
+    for title in dict.fromkeys([*(exam.title for exam in exams.values()), *titles]):
+        if chosen := [number for number, own in enumerate(titles) if own == title]:
+            exam = exams.get(members[chosen[0]].row.get("preset", ""))
+            listing = _listing(exam, [members[n] for n in chosen], table.iloc[chosen], folder)
+            listings.append(listing | {"title": title})
+    return listings
+
+
+def _listing(
     exam: type[Exam] | None, members: Sequence[CohortMember], rows: pd.DataFrame, folder: Path
 ) -> dict[str, Any]:
-    def with_values(names: Sequence[str]) -> list[str]:
-        return [
-            name for name in dict.fromkeys(names) if name in rows and rows[name].map(shown).any()
-        ]
-
-    measures, groups = with_values(exam.main_endpoints(rows) if exam else []), _groups(rows)
-    columns = with_values([*_FIRST_COLUMNS, *measures, *_LAST_COLUMNS])
-    figure = measures and distributions_figure({heading(m): rows[m] for m in measures}, groups)
+    measures = exam.main_endpoints(rows)[:_MAX_LISTED_ENDPOINTS] if exam else []
+    wanted = dict.fromkeys([*_FIRST_COLUMNS, *measures, *_LAST_COLUMNS])
+    columns = [name for name in wanted if name in rows and rows[name].map(shown).any()]
     return {
-        "title": exam.title if exam else "Without results",
         "columns": columns,
-        "figure": embedded(figure) if figure else "",
-        "groups": _quartiles(rows, groups, measures),
         "rows": [
             {
                 "name": member.folder.as_posix(),
@@ -89,23 +131,6 @@ def _section(
             for member, cells in zip(members, rows[columns].to_numpy(object).tolist(), strict=True)
         ],
     }
-
-
-def _groups(rows: pd.DataFrame) -> pd.Series:
-    groups = rows.get("group", pd.Series("", rows.index)).fillna("")
-    groups = groups.mask(groups == "", "no group" if (groups != "").any() else "all")
-    return groups.where(groups.isin(groups.value_counts().index[:_MAX_GROUPS]), "other groups")
-
-
-def _quartiles(rows: pd.DataFrame, groups: pd.Series, measures: Sequence[str]) -> pd.DataFrame:
-    def describe(values: pd.Series) -> str:
-        low, median, high = values.astype(float).quantile([0.25, 0.5, 0.75]).map(shown)
-        return f"{median} ({low} to {high}), n = {values.count()}" if values.count() else ""
-
-    return pd.DataFrame(
-        {"group: median (quartiles)": name} | {m: describe(group[m]) for m in measures}
-        for name, group in rows.groupby(groups)
-    )
 
 
 def _link(member: CohortMember, folder: Path) -> str:

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import product
 from pathlib import Path
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.settings_changes import with_blackouts
 from napari_pupil.errors import PupilError, error_message
+from napari_pupil.evaluation.results import StudyResults
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.anonymisation import Sharing
 from napari_pupil.formats.export import export_annotations
+from napari_pupil.formats.masking import cover_earlier_pictures
 from napari_pupil.formats.training_frames import export_frames
 from napari_pupil.geometry import Region
-from napari_pupil.reports.cohort import COHORT_REPORT, write_cohort_report
-from napari_pupil.reports.figures import recording_figures, write_figure
+from napari_pupil.reports.cohort import COHORT_REPORT, write_results
+from napari_pupil.reports.figures.options import FigureOptions
+from napari_pupil.reports.figures.recording import recording_figures
 from napari_pupil.reports.overlay import write_overlay
 from napari_pupil.reports.recording import REPORT, write_report
 from napari_pupil.saving import DiskFullError
@@ -37,7 +39,7 @@ class Extras:
     frames
         The corrected frames, for training.
     plot
-        The curves as PNG and SVG.
+        The figures, as PNG, SVG and PDF, with their numbers.
     overlay
         The whole video with its outlines.
     overlay_reactions
@@ -46,6 +48,10 @@ class Extras:
         The HTML report.
     overlay_frames
         A video with outlines of this first to this last frame.
+    figures
+        What the figures of `plot` show.
+    by
+        The sheet's column by which a study's report groups its figures.
     """
 
     xlsx: bool = False
@@ -56,6 +62,8 @@ class Extras:
     overlay_reactions: Sequence[int] = ()
     report: bool = False
     overlay_frames: tuple[int, int] | None = None
+    figures: FigureOptions = field(default_factory=FigureOptions)
+    by: str | None = None
 
     def check(self, sharing: Sharing) -> None:
         """Raise `PupilError` if one of these cannot be shared."""
@@ -109,9 +117,10 @@ def export_recording(
         if extras.frames:
             export_frames(analysis, target, sharing)
         if extras.plot:
-            figures = recording_figures(shown, sharing.counting(counting, analysis.edits.raters()))
-            for (name, figure), kind in product(figures.items(), ("png", "svg")):
-                renamed += write_figure(figure, target / f"{name}.{kind}")
+            for name, figure in recording_figures(
+                analysis, counting, extras.figures, sharing
+            ).items():
+                renamed += figure.write(target / name)
         if extras.report:
             renamed += write_report(analysis, target / REPORT, counting, sharing)
         for name, span in clips.items():
@@ -152,15 +161,48 @@ def export_study(
     require_current_sheet(cohort)
     with sharing.output(out, [member.path for member in cohort.members]) as target:
         cohort = cohort.for_export(sharing, counting)
+        results = StudyResults(cohort, extras.by)
 
         def write(analysis: Analysis, folder: Path) -> list[Path]:
             return export_recording(analysis, target / folder, counting, sharing, extras)
 
         result = write_each(cohort, blackouts, write, progress)
-        result.renamed += cohort.write(target)
         if extras.report:
-            result.renamed += write_cohort_report(cohort, target / COHORT_REPORT)
+            result.renamed += write_results(results, target / COHORT_REPORT)
+        else:
+            result.renamed += cohort.write(target)
     return result
+
+
+def report_study(
+    cohort: Cohort,
+    page: Path,
+    counting: EndpointOptions,
+    sharing: Sharing,
+    by: str | None = None,
+    pages: bool = False,
+    progress: Progress = lambda *_: None,
+    blackouts: Sequence[Region] = (),
+) -> tuple[StudyResults, StudyExport]:
+    """Write a study's report at `page`, with its tables and figures beside it.
+
+    `by` is the column that groups the figures. With `pages`, each recording gets its own report
+    too. The other parameters are those of `export_study`.
+    """
+    require_current_sheet(cohort)
+    sharing.check_file_name(page.name, [name for m in cohort.members for name in m.names])
+    with sharing.output(page.parent, [member.path for member in cohort.members]) as folder:
+        results, done = StudyResults(cohort.for_export(sharing, counting), by), StudyExport()
+
+        def write(analysis: Analysis, subfolder: Path) -> list[Path]:
+            cover_earlier_pictures(analysis, folder / subfolder)
+            path = folder / subfolder / REPORT
+            return write_report(analysis, path, counting, sharing) if pages else []
+
+        if pages or blackouts:  # Blackouts are stored even if no page needs them.
+            done = write_each(results.cohort, blackouts, write, progress)
+        done.renamed += write_results(results, folder / page.name, progress)
+    return results, done
 
 
 def write_each(

@@ -15,31 +15,13 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from napari_pupil.formats.writing import set_aside, sign, signed_source
-from napari_pupil.reports.figures import to_bytes
+from napari_pupil.reports.figures.style import SCREEN_DPI, to_bytes
+from napari_pupil.reports.glossary import heading
 from napari_pupil.saving import replacing
 from napari_pupil.wording import count_of
 
 # Pages of version 0.2.0 have no signature, and are known by this.
 _UNSIGNED_PAGE = b'<meta name="generator" content="napari-pupil '
-_UNITS = {
-    "_per_min": " (per min)",
-    "_mm_per_s": " (mm/s)",
-    "_px_per_s": " (px/s)",
-    "_mm": " (mm)",
-    "_px": " (px)",
-    "_s": " (s)",
-    "_percent": " (%)",
-    "_ratio": " (pupil / limbus)",
-}
-_ABBREVIATIONS = ("rapd", "t75", "icc", "id")
-
-
-def heading(column: str) -> str:
-    """Turn a column's name into a heading: `largest_drop_mm` becomes "Largest drop (mm)"."""
-    ending = next((ending for ending in _UNITS if column.endswith(ending)), "")
-    words = column.removesuffix(ending).split("_")
-    text = " ".join(word.upper() if word in _ABBREVIATIONS else word for word in words)
-    return text[:1].upper() + text[1:] + _UNITS.get(ending, "")
 
 
 def shown(value: Any) -> str:
@@ -54,10 +36,12 @@ def shown(value: Any) -> str:
     return str(value)
 
 
-def embedded(picture: Figure | Image.Image) -> str:
-    """Encode a figure or a photograph as a data URL."""
+def embedded(picture: Figure | Image.Image | bytes) -> str:
+    """Encode a figure, a photograph or the contents of a PNG file as a data URL."""
     if isinstance(picture, Figure):
-        kind, contents = "png", to_bytes(picture, "png")
+        kind, contents = "png", to_bytes(picture, "png", SCREEN_DPI)
+    elif isinstance(picture, bytes):
+        kind, contents = "png", picture
     else:
         picture.save(buffer := io.BytesIO(), "JPEG", quality=85)
         kind, contents = "jpeg", buffer.getvalue()

@@ -13,7 +13,8 @@ from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.anonymisation import NAMED, Sharing
 from napari_pupil.formats.masking import cover_earlier_pictures, picture_source
 from napari_pupil.formats.writing import signed_source
-from napari_pupil.reports.figures import recording_figures
+from napari_pupil.reports.figures.options import FigureOptions
+from napari_pupil.reports.figures.recording import recording_figures
 from napari_pupil.reports.html import embedded, write_page
 from napari_pupil.reports.methods import methods_paragraphs
 from napari_pupil.reports.overlay import Outliner
@@ -53,7 +54,7 @@ def write_report(
     tables = {name: pd.DataFrame(rows) for name, rows in summary.tables.items()}
     reactions = tables.pop("reactions", pd.DataFrame())
     tables = {name: table.dropna(axis=1, how="all") for name, table in tables.items()}
-    figures = recording_figures(shown, sharing.counting(counting, analysis.edits.raters()))
+    figures = recording_figures(analysis, counting, FigureOptions(), sharing)
     try:
         pictures = _pictures(analysis, sharing, reactions)  # Only the original knows its video.
     except VideoNotFoundError:
@@ -66,7 +67,7 @@ def write_report(
         notes=messages(shown),
         preset=preset_words(shown),
         headline=headline(shown),
-        figures=[embedded(figure) for figure in figures.values()],
+        figures=[embedded(figure.draw()) for figure in figures.values()],
         findings=shown.exam.findings(with_formula=True),
         endpoints=summary.row,
         study=shown.settings.study,
@@ -96,9 +97,7 @@ def _pictures(analysis: Analysis, sharing: Sharing, reactions: pd.DataFrame) -> 
     even = [frames[len(frames) // 2] for frames in stretches if len(frames)]
     each = _DOUBTFUL_FRAMES // len(tracks)
     doubts = [
-        doubt
-        for track in tracks
-        for doubt in find_doubts(track.frame_table, analysis.exam.least_roundness)[:each]
+        doubt for track in tracks for doubt in find_doubts(analysis.exam, track.eye_index)[:each]
     ]
     if len(reactions):
         largest = reactions.sort_values("size", ascending=False).head(_MAX_PICTURED_REACTIONS)

@@ -12,7 +12,7 @@ from napari_pupil.formats.shared_folder import refuse_named_output
 from napari_pupil.formats.writing import write_keeping
 from napari_pupil.reactions.scoring import DEFAULT_MIN_IOU
 from napari_pupil.reports import colours
-from napari_pupil.reports.figures import styled, write_figure
+from napari_pupil.reports.figures.style import styled, write_figure
 from napari_pupil.reports.html import embedded, write_page
 from napari_pupil.reports.methods import methods_paragraphs
 from napari_pupil.study.cohort import Cohort

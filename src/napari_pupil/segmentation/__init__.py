@@ -6,6 +6,7 @@ from napari_pupil.segmentation.preset_detection import UnknownVideoKindError, ma
 from napari_pupil.segmentation.segmenter import Segmenter
 from napari_pupil.segmentation.surgical import SurgicalSegmenter
 from napari_pupil.segmentation.survey import Survey
+from napari_pupil.segmentation.visible import VisibleSegmenter
 
 __all__ = [
     "InfraredSegmenter",
@@ -14,6 +15,7 @@ __all__ = [
     "SurgicalSegmenter",
     "Survey",
     "UnknownVideoKindError",
+    "VisibleSegmenter",
     "load_model",
     "make_segmenter",
 ]

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from napari_pupil.geometry import Disc, Ellipse, Eye, Region, ray_directions
-from napari_pupil.segmentation.views import resize, to_grey
+from napari_pupil.segmentation.views import resize
+from napari_pupil.video import to_grey
 
 
 def pupil_of(eye: Eye) -> Ellipse:

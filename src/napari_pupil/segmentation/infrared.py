@@ -1,7 +1,7 @@
 """Find eyes in infrared pictures, and follow one through frames."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -18,10 +18,11 @@ from napari_pupil.segmentation.confidence import (
     infrared_confidence,
     is_plausible_limbus,
 )
-from napari_pupil.segmentation.segmenter import Segmenter
+from napari_pupil.segmentation.segmenter import Segmenter, Tracking
 from napari_pupil.segmentation.snapping import brightness_change, snap_infrared
 from napari_pupil.segmentation.survey import Survey
-from napari_pupil.segmentation.views import PUPIL_SHARE, Square, tiles, to_grey
+from napari_pupil.segmentation.views import PUPIL_SHARE, Square, tiles
+from napari_pupil.video import to_grey
 
 _MAX_TRIES = 4
 _MIN_PUPIL_PX = 5
@@ -51,14 +52,20 @@ class InfraredSegmenter(Segmenter):
     """
 
     max_eyes = 2
+    method = 1
+    reads_grey = True
+
+    @property
+    def tracking(self) -> Tracking:
+        return "none" if self.backend.runs_on_every_frame else "pupil"
 
     def find_eye(self, picture: NDArray) -> Eye:
-        eye = self._search(to_grey(picture))
+        eye = self._search(self.prepare(picture))
         return eye if eye.confidence >= MIN_STILL_CONFIDENCE else Eye()
 
     def find_eyes(self, picture: NDArray) -> list[Eye]:
         """Return every eye that can be measured in a picture, the likeliest first."""
-        grey = to_grey(picture)
+        grey = self.prepare(picture)
         eyes: list[Eye] = []
         for side in _tile_sides(grey):
             eyes = self._search_tiles(grey, side, eyes)
@@ -67,28 +74,25 @@ class InfraredSegmenter(Segmenter):
         contrasts = [abs(brightness_change(grey, eye.pupil).sum()) for eye in eyes if eye.pupil]
         return [e for e, value in zip(eyes, contrasts, strict=True) if value >= contrasts[0] / 5]
 
-    def follow(
-        self, pictures: Iterable[NDArray | None], eye_px: float | None = None
-    ) -> Iterator[Eye]:
-        last = Eye()
-        for picture in pictures:
-            if picture is None:
-                yield Eye()
-                continue
-            grey, eye = to_grey(picture), Eye()
-            if last.pupil is not None:
-                eye = self._measure(grey, last.pupil.ellipse, eye_px or eye_size(last))
-            if not (_is_usable(eye, eye_px) and _continues(last, eye)):
-                found = [e for e in (eye, self._search(grey, eye_px)) if _is_usable(e, eye_px)]
-                eye = max(found, key=_score, default=Eye(cover=eye.cover))
-            if eye.pupil is not None:
-                last = eye
-            elif last.pupil is not None and math.isnan(eye.cover):
-                # The lids explain the loss of the pupil only if they cover most of its last place.
-                view = Square.around(pupil_of(last).centre, eye_size(last) / self.card.eye_share)
-                cover = self.lid_cover(grey, view, _points_within(last.pupil))
-                eye = Eye(cover=cover if cover > 0.5 else math.nan)
-            yield eye
+    def measure_near(self, picture: NDArray, nearby: Eye, eye_px: float | None = None) -> Eye:
+        grey, eye = self.prepare(picture), Eye()
+        if nearby.pupil is not None:
+            eye = self._measure(grey, nearby.pupil.ellipse, eye_px or eye_size(nearby))
+        if not (_is_usable(eye, eye_px) and _continues(nearby, eye)):
+            found = [e for e in (eye, self._search(grey, eye_px)) if _is_usable(e, eye_px)]
+            eye = max(found, key=_score, default=Eye(cover=eye.cover))
+        if eye.pupil is None and nearby.pupil is not None and math.isnan(eye.cover):
+            # The lids explain the loss of the pupil only if they cover most of its last place.
+            view = Square.around(pupil_of(nearby).centre, eye_size(nearby) / self.card.eye_share)
+            cover = self.lid_cover(grey, view, _points_within(nearby.pupil))
+            eye = Eye(cover=cover if cover > 0.5 else math.nan)
+        return eye
+
+    def measure_at(self, picture: NDArray, point: NDArray, limbus_px: float) -> Eye:
+        size = limbus_px / _TYPICAL_LIMBUS_PER_PUPIL
+        return self._measure(
+            self.prepare(picture), Ellipse(point[0], point[1], size, size, 0), limbus_px
+        )
 
     def lid_cover(self, grey: NDArray, view: Square, points: NDArray) -> float:
         """Return the share of (x, y) points that the lids cover, judged in one view."""

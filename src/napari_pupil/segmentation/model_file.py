@@ -14,17 +14,14 @@ from safetensors.numpy import load_file, save
 from napari_pupil.errors import PupilError
 from napari_pupil.saving import replacing
 
-ModelKind = Literal["surgery", "infrared"]
+ModelKind = Literal["surgery", "infrared", "visible"]
 Preset = ModelKind
 Backbone = Literal["mobilenet", "resnet50", "resnet101"]
 Angles = Literal["doubled", "paper"]
 
 _WEIGHTS = Path(__file__).with_name("weights")
-_BUNDLED = {
-    "default": {"surgery": "surgery", "infrared": "infrared"},
-    "ellipse-rcnn": {"surgery": "ellipse-rcnn", "infrared": "ellipse-rcnn"},
-}
-MODEL_NAMES = tuple(_BUNDLED)
+MODEL_NAMES = ("default", "ellipse-rcnn")
+"""The bundled models. The default has a file for each kind of video, which is named after it."""
 MODEL_SUFFIX = ".pupilmodel"
 # A ResNet-101 model takes a quarter of this.
 MAX_MODEL_BYTES = 10**9
@@ -48,8 +45,8 @@ class ModelCard(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def maps(self) -> int:
-        """The number of `disc-net` outputs: pupil, limbus and, in infrared, the lids' opening."""
-        return 3 if "infrared" in self.presets else 2
+        """The number of `disc-net` outputs: pupil, limbus and, outside surgery, the lids."""
+        return 2 if self.presets == ("surgery",) else 3
 
 
 @dataclass(frozen=True)
@@ -78,15 +75,16 @@ def load_model(name: str | Path = "default", kind: str = "surgery") -> Model:
     name
         "default", "ellipse-rcnn", or the path of a model file.
     kind
-        "surgery" or "infrared". It chooses between the two files of the default model.
+        The kind of video, which chooses among the files of the default model.
 
     Raises
     ------
     PupilError
         If the file is absent, too large or not a model file.
     """
-    bundled = _BUNDLED.get(str(name))
-    path = Path(name) if bundled is None else _WEIGHTS / f"{bundled[kind]}{MODEL_SUFFIX}"
+    path = Path(name)
+    if str(name) in MODEL_NAMES:
+        path = _WEIGHTS / f"{kind if str(name) == 'default' else name}{MODEL_SUFFIX}"
     if not path.is_file():
         raise PupilError(
             f"{name}: no such model; give a model file or one of: {', '.join(MODEL_NAMES)}"

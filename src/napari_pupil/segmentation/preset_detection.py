@@ -29,7 +29,9 @@ from napari_pupil.segmentation.infrared import InfraredSegmenter, contains, eye_
 from napari_pupil.segmentation.model_file import MODEL_NAMES, Model, ModelKind, load_model
 from napari_pupil.segmentation.segmenter import Segmenter
 from napari_pupil.segmentation.surgical import SurgicalSegmenter
-from napari_pupil.segmentation.views import Square, resize, to_grey
+from napari_pupil.segmentation.views import Square, resize
+from napari_pupil.segmentation.visible import VisibleSegmenter
+from napari_pupil.video import to_grey
 
 # Detection stops at this many eyes if they all agree, and otherwise at the second number.
 _ENOUGH_EYES, _MAX_EYES = 5, 15
@@ -48,7 +50,16 @@ class Finding(Enum):
     NO_EYE = "no eye was found in it"
 
 
-KINDS: dict[Finding, ModelKind] = {Finding.SURGERY: "surgery", Finding.INFRARED: "infrared"}
+KINDS: dict[Finding, ModelKind] = {
+    Finding.SURGERY: "surgery",
+    Finding.INFRARED: "infrared",
+    Finding.VISIBLE_LIGHT: "visible",
+}
+SEGMENTERS: dict[ModelKind, type[Segmenter]] = {
+    "surgery": SurgicalSegmenter,
+    "infrared": InfraredSegmenter,
+    "visible": VisibleSegmenter,
+}
 _INCONCLUSIVE = (Finding.UNCLEAR, Finding.NO_EYE)
 
 
@@ -69,13 +80,13 @@ class UnknownVideoKindError(PupilError):
 
     def __str__(self) -> str:
         return (
-            f"{self.name}: cannot tell whether this is surgery or infrared, because {self.reason}; "
-            "to measure it as one of them, give --preset surgery or --preset infrared"
+            f"{self.name}: cannot tell what kind of video this is, because {self.reason}; "
+            f"give --preset with one of: {', '.join(SEGMENTERS)}"
         )
 
 
 def detect_kind(pictures: Iterable[NDArray], name: str) -> ModelKind:
-    """Decide whether pictures show surgery or infrared eyes.
+    """Decide whether pictures show surgery, infrared eyes, or eyes in ordinary light.
 
     Parameters
     ----------
@@ -88,12 +99,12 @@ def detect_kind(pictures: Iterable[NDArray], name: str) -> ModelKind:
     Returns
     -------
     str
-        "surgery" or "infrared".
+        "surgery", "infrared" or "visible".
 
     Raises
     ------
     UnknownVideoKindError
-        If too few pictures show an eye, if they disagree, or if they are of neither kind.
+        If too few pictures show an eye, if they disagree, or if they are of none of these kinds.
     """
     votes: Counter[Finding] = Counter()
     examined = 0
@@ -151,7 +162,7 @@ def classify_picture(picture: NDArray) -> Finding:
     else:
         others = [infrared.find_eye(picture)]
     finding = _classify(picture, eye, others)
-    if finding not in KINDS:
+    if finding not in (Finding.SURGERY, Finding.INFRARED):
         finding = _classify(picture, surgical.locate(picture), infrared.find_eyes(picture))
     return finding
 
@@ -267,7 +278,7 @@ def _bundled_segmenters() -> tuple[SurgicalSegmenter, InfraredSegmenter]:
 def make_segmenter(model: Model, kind: ModelKind = "surgery") -> Segmenter:
     """Return the built-in segmenter for a kind of video, after checking that the model suits it."""
     model.require_kind(kind)
-    return (SurgicalSegmenter if kind == "surgery" else InfraredSegmenter)(model)
+    return SEGMENTERS[kind](model)
 
 
 def only_kind(model: str | Path) -> ModelKind | None:

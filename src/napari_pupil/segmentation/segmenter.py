@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from numpy.typing import NDArray
 
@@ -11,6 +11,8 @@ from napari_pupil.segmentation.backends import open_backend
 from napari_pupil.segmentation.confidence import MIN_CONFIDENCE
 from napari_pupil.segmentation.model_file import Model
 from napari_pupil.segmentation.survey import Survey
+
+Tracking = Literal["none", "pupil", "pupil and limbus"]
 
 
 class Segmenter(ABC):
@@ -29,15 +31,17 @@ class Segmenter(ABC):
     """How many eyes a recording may have: 1 or 2."""
     method: ClassVar[int] = 0
     """Rises whenever its code or its bundled model comes to give other measurements."""
+    reads_grey: ClassVar[bool] = False
+    """Whether frames may be decoded without their colour, which is faster."""
 
     def __init__(self, model: Model) -> None:
         self.backend = open_backend(model)
         self.card = model.card
 
     @property
-    def tracks(self) -> bool:
-        """Whether a video is measured by `tracking` and `measure_near`, instead of by `follow`."""
-        return False
+    def tracking(self) -> Tracking:
+        """Which edges are aligned between keyframes. With "none", `follow` measures each frame."""
+        return "none"
 
     @abstractmethod
     def find_eye(self, picture: NDArray) -> Eye:
@@ -74,9 +78,11 @@ class Segmenter(ABC):
         Eye
             One for each frame; `Eye()` if it has no reliable measurement.
         """
-        eye = Eye()
+        last = Eye()
         for picture in pictures:
-            yield (eye := Eye() if picture is None else self.measure_near(picture, eye, eye_px))
+            eye = Eye() if picture is None else self.measure_near(picture, last, eye_px)
+            last = eye if eye.pupil else last
+            yield eye
 
     def measure_near(self, picture: NDArray, nearby: Eye, eye_px: float | None = None) -> Eye:
         """Measure one frame of a video, or return `Eye()` if that cannot be done reliably.
@@ -90,6 +96,20 @@ class Segmenter(ABC):
         """
         eye = self.find_eye(picture)
         return eye if eye.confidence >= MIN_CONFIDENCE else Eye()
+
+    def measure_at(self, picture: NDArray, point: NDArray, limbus_px: float) -> Eye:
+        """Measure an eye that a person has pointed at, however low the confidence is.
+
+        Parameters
+        ----------
+        picture
+            An RGB frame.
+        point
+            An (x, y) point in the pupil.
+        limbus_px
+            A guess at the limbus's diameter.
+        """
+        return self.find_eye(picture)
 
     def survey(self, samples: Iterable[NDArray]) -> Survey:
         """Find the number, place and size of a recording's eyes, before it is measured.
@@ -117,9 +137,9 @@ class Segmenter(ABC):
         return 1.0
 
     def prepare(self, picture: NDArray) -> NDArray:
-        """Convert one eye's region of an RGB frame to the form that `follow` receives."""
+        """Convert one eye's region of a frame to the form that `follow` receives."""
         return picture
 
     def brightness(self, picture: NDArray) -> float:
         """Return the brightness of a prepared picture, in which light stimuli are looked for."""
-        return float(picture[::2, ::2].mean())
+        return float(picture[::4, ::4].mean())

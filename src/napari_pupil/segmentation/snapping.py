@@ -14,7 +14,7 @@ _OFFSETS_PX = np.arange(-6.0, 7.0)
 _BETWEEN_PX = _OFFSETS_PX[:-1] + 0.5
 _NEARNESS = np.exp(-((_BETWEEN_PX / 3) ** 2) / 2)
 # Hue counts three times as much as brightness, which shadows and glints also change.
-_HUE_WEIGHTS = (3 * np.eye(3) - 2 / 3).astype(np.float32)
+HUE_WEIGHTS = (3 * np.eye(3) - 2 / 3).astype(np.float32)
 # The share of the distance to the colour change that an edge moves.
 _PULL = 0.8
 _SCALES = np.linspace(0.7, 1.3, 31)
@@ -34,7 +34,7 @@ def snap(picture: NDArray, points: NDArray, directions: NDArray) -> NDArray:
         axis=-1,
     )
     # Logarithms make the result independent of the light's strength.
-    change = np.diff(np.log(colours + 20) @ _HUE_WEIGHTS, axis=1)
+    change = np.diff(np.log(colours + 20) @ HUE_WEIGHTS, axis=1)
     # An edge continues in the neighbouring rays, and noise does not.
     change = ndimage.correlate1d(change, [1, 4, 6, 4, 1], axis=0, mode="wrap")
     strength = (np.einsum("ijk,ijk->ij", change, change) * _NEARNESS) ** 2

@@ -15,7 +15,7 @@ from napari_pupil.segmentation.confidence import (
     MIN_STILL_CONFIDENCE,
     surgical_confidence,
 )
-from napari_pupil.segmentation.segmenter import Segmenter
+from napari_pupil.segmentation.segmenter import Segmenter, Tracking
 from napari_pupil.segmentation.survey import Survey
 from napari_pupil.segmentation.views import Square, resize, tiles
 
@@ -42,8 +42,8 @@ class SurgicalSegmenter(Segmenter):
     method = 1
 
     @property
-    def tracks(self) -> bool:
-        return not self.backend.runs_on_every_frame
+    def tracking(self) -> Tracking:
+        return "none" if self.backend.runs_on_every_frame else "pupil and limbus"
 
     def find_eye(self, picture: NDArray) -> Eye:
         eye = self._search(picture)
@@ -56,6 +56,10 @@ class SurgicalSegmenter(Segmenter):
         if eye_px and not eye.confidence >= MIN_CONFIDENCE:
             eye = self._search_tiles(picture)
         return eye if eye.confidence >= MIN_CONFIDENCE else Eye()
+
+    def measure_at(self, picture: NDArray, point: NDArray, limbus_px: float) -> Eye:
+        square = Square.around(point, limbus_px / self.card.eye_share)
+        return _most_confident([self._converge(picture, square), self._measure(picture, square)])
 
     def locate(self, picture: NDArray) -> Eye:
         """Find an eye even if it is small, or stretched to twice or half its width.

@@ -9,6 +9,9 @@ from PIL import Image
 
 # The share of its close-up's side that an infrared pupil spans.
 PUPIL_SHARE = 0.38
+# In ordinary light, a brown iris is brightest in red, and the pupil is dark in every colour.
+VISIBLE_WEIGHTS = (0.5, 0.35, 0.15)
+_LIFTED = np.rint(255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
 # How far a close-up may be off, as a share of its side, before the frame is measured again.
 _TOLERANCE = 0.08
 
@@ -101,15 +104,11 @@ def resize(picture: NDArray, shape: tuple[int, int]) -> NDArray:
     return np.asarray(Image.fromarray(picture).resize(shape[::-1], Image.Resampling.BILINEAR))
 
 
-def to_grey(picture: NDArray) -> NDArray:
-    """Average the three colours equally, since a sensor's colours mean nothing in infrared."""
+def to_iris_grey(picture: NDArray) -> NDArray:
+    """Mix a picture's colours so that pupil and iris differ most, and lift its shadows."""
     if picture.ndim == 2:
         return picture
-    total = picture[..., 0].astype(np.uint16)
-    for addend in (picture[..., 1], picture[..., 2], 1):
-        total += addend
-    total //= 3
-    return total.astype(np.uint8)
+    return _LIFTED[np.asarray(Image.fromarray(picture).convert("L", (*VISIBLE_WEIGHTS, 0)))]
 
 
 def level(grey: NDArray, inside: NDArray) -> NDArray[np.uint8]:

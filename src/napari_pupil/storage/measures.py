@@ -1,7 +1,7 @@
 """An eye as a row of numbers: how it is stored, and the columns made from it."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ def to_row(eye: Eye) -> NDArray:
     row[0] = eye.confidence
     for where, disc in zip(_DISCS.values(), (eye.pupil, eye.limbus), strict=True):
         if disc is not None:
-            row[where] = (*astuple(disc.ellipse), *disc.box)
+            row[where] = (*vars(disc.ellipse).values(), *disc.box)
     return row
 
 
@@ -40,6 +40,11 @@ def to_eye(row: NDArray, outlines: Sequence[NDArray]) -> Eye:
         else:
             discs.append(Disc(outline + ellipse.centre, ellipse))
     return Eye(discs[0], discs[1], float(row[0]))
+
+
+def ellipses_of(rows: NDArray) -> NDArray:
+    """Return the five numbers of each row's two ellipses, with the axes frame, disc and number."""
+    return np.stack([rows[:, where][:, :5] for where in _DISCS.values()], axis=1).astype(float)
 
 
 def relative_outline(disc: Disc | None) -> NDArray:
@@ -69,7 +74,7 @@ class Chunk:
     measures: bytes
     outlines: bytes
     scene: bytes = b""
-    """In infrared: each frame's brightness round the eye, and the share of pupil under the lids."""
+    """Outside surgery: each frame's brightness, lid cover and, since format 3, glints."""
     flags: bytes = b""
     """In a tracked run: a byte for each frame, of `ALIGNED` and `CUT`."""
 
@@ -80,7 +85,8 @@ class Chunk:
         eye_index: int,
         eyes: Sequence[Eye],
         unreadable: Sequence[bool],
-        brightness: Sequence[float] = (),
+        scenes: Sequence[Sequence[float]] = (),
+        flags: bytes = b"",
     ) -> "Chunk":
         """Pack consecutive frames' predictions. All outlines must have as many points."""
         discs = [disc for eye in eyes for disc in (eye.pupil, eye.limbus)]
@@ -90,11 +96,8 @@ class Chunk:
             if disc is not None:
                 outline[:] = relative_outline(disc)
         rows = np.stack([to_row(eye) for eye in eyes])
-        scene = np.array(
-            [(b, eye.cover) for b, eye in zip(brightness, eyes, strict=False)], ROW_TYPE
-        )
-        packed = (array.tobytes() for array in (rows, outlines, scene))
-        return cls(first_frame, eye_index, bytes(unreadable), *packed)
+        packed = rows.tobytes(), outlines.tobytes(), np.array(scenes, ROW_TYPE).tobytes()
+        return cls(first_frame, eye_index, bytes(unreadable), *packed, flags)
 
     @classmethod
     def pack_tracked(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 APPLICATION_ID = int.from_bytes(b"PUPL")
 
 
@@ -16,6 +16,7 @@ class _AddedColumn:
     name: str
     value: str
     """The SQL expression that gives an older row its value."""
+    constraint: str = "NOT NULL DEFAULT 0"
 
 
 _ADDED_TABLES = {"readings": 2, "change_counts": 3}
@@ -31,6 +32,11 @@ _ADDED_COLUMNS = (
         "kind = 'stimulus' AND EXISTS "
         "(SELECT 1 FROM main.intervals WHERE kind = 'stimulus' AND origin = 'detection')",
     ),
+    _AddedColumn(4, "intervals", "steady_view", "0"),
+    _AddedColumn(4, "intervals", "condition", "''"),
+    _AddedColumn(4, "intervals", "intensity", "NULL", constraint=""),
+    _AddedColumn(4, "intervals", "excluded", "0"),
+    _AddedColumn(4, "verdicts", "blind", "0"),
 )
 
 
@@ -49,7 +55,7 @@ def migrate(database: sqlite3.Connection, version: int) -> None:
     for column in _ADDED_COLUMNS:
         if version < column.since_format:
             table, name = column.table, column.name
-            database.execute(f"ALTER TABLE {table} ADD COLUMN {name} NOT NULL DEFAULT 0")
+            database.execute(f"ALTER TABLE {table} ADD COLUMN {name} {column.constraint}")
             database.execute(f"UPDATE {table} SET {name} = {column.value}")
     for table in _missing_tables(version):
         database.execute(f"CREATE TABLE {table}")

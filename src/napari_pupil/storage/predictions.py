@@ -18,9 +18,9 @@ class Predictions:
         self.store = store
         eyes = len(run.regions) if run else 1
         self._rows = np.full((eyes, frame_count, ROW_LENGTH), np.nan, ROW_TYPE)
-        self._scenes = np.full((eyes, frame_count, 2), np.nan, ROW_TYPE)
+        self._scenes = np.full((eyes, frame_count, 3), np.nan, ROW_TYPE)
         self.unreadable = np.zeros(frame_count, bool)
-        self.flags = np.zeros(frame_count, np.uint8)
+        self.flags = np.zeros((2, frame_count), np.uint8)
         self.chunks: set[int] = set()
         self._chunk_of = np.full(frame_count, -1)
         self._last_chunk: dict[int, Chunk | None] = {}
@@ -37,7 +37,7 @@ class Predictions:
         )
 
     def scenes(self, eye_index: int) -> np.ndarray:
-        """Return each frame's brightness and lid cover; NaN where they were not measured."""
+        """Return each frame's brightness, lid cover and glints; NaN where not measured."""
         return self._scenes[eye_index] if eye_index < len(self._rows) else self._scenes[0] * np.nan
 
     def add(self, chunks: Iterable[Chunk]) -> None:
@@ -48,11 +48,10 @@ class Predictions:
                 frames = slice(chunk.first_frame, chunk.first_frame + len(rows))
                 self._rows[chunk.eye, frames] = rows
                 if chunk.scene:
-                    self._scenes[chunk.eye, frames] = np.frombuffer(chunk.scene, ROW_TYPE).reshape(
-                        -1, 2
-                    )
+                    scenes = np.frombuffer(chunk.scene, ROW_TYPE).reshape(len(rows), -1)
+                    self._scenes[chunk.eye, frames, : scenes.shape[1]] = scenes
                 if chunk.flags:
-                    self.flags[frames] = np.frombuffer(chunk.flags, np.uint8)
+                    self.flags[chunk.eye, frames] = np.frombuffer(chunk.flags, np.uint8)
                 self.unreadable[frames] = np.frombuffer(chunk.unreadable, np.uint8)
                 self._chunk_of[frames] = chunk.first_frame
                 self.chunks.add(chunk.first_frame)

@@ -22,10 +22,14 @@ from napari_pupil.storage.measures import (
     unpack_rows,
 )
 
-CorrectionKind = Literal["corrected", "interpolated", "checked", "no_eye"]
+CorrectionKind = Literal["corrected", "tracked", "interpolated", "checked", "no_eye"]
+DERIVED_KINDS = ("tracked", "interpolated")
+"""Corrections that were computed from keyframes. Only version 0.2.0 made interpolated ones."""
 IntervalKind = Literal["reaction", "window", "excluded", "phase", "landmark", "stimulus", "blink"]
 INTERVAL_KINDS: tuple[IntervalKind, ...] = get_args(IntervalKind)
-Origin = Literal["blind", "unblinded", "detection", "imported", "protocol", "agreed", "settled"]
+Origin = Literal[
+    "blind", "unblinded", "detection", "imported", "protocol", "picture", "agreed", "settled"
+]
 ORIGINS: tuple[Origin, ...] = get_args(Origin)
 CONSENSUS = "consensus"
 """The name under which the reactions that two raters agreed on are stored."""
@@ -136,6 +140,13 @@ class Interval:
     """How far a stimulus's own times are from those of its frames."""
     side_from_picture: bool = False
     """A stimulus's eye was named by where it is in the picture, so mirroring swaps it."""
+    steady_view: bool = False
+    """It was marked, or changed, while the model held the eye steady in the viewer."""
+    condition: str = ""
+    intensity: float | None = None
+    """A stimulus's colour or other condition, and its strength in any linear unit."""
+    excluded: bool = False
+    """A stimulus whose trials are left out."""
     made_at: str = field(default_factory=now)
 
     def __post_init__(self) -> None:
@@ -175,6 +186,8 @@ class Verdict:
     rater: str
     interval_id: str = ""
     """The annotation that accepting made."""
+    blind: bool = False
+    """A difference was settled with nothing of the model in view."""
     made_at: str = field(default_factory=now)
 
     @property

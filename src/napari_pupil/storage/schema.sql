@@ -51,7 +51,11 @@ CREATE TABLE intervals (
     made_at TEXT NOT NULL,
     start_offset_s REAL NOT NULL,
     end_offset_s REAL NOT NULL,
-    side_from_picture INTEGER NOT NULL
+    side_from_picture INTEGER NOT NULL,
+    steady_view INTEGER NOT NULL,
+    condition TEXT NOT NULL,
+    intensity REAL,
+    excluded INTEGER NOT NULL
 );
 CREATE TABLE verdicts (
     id TEXT PRIMARY KEY,
@@ -63,7 +67,8 @@ CREATE TABLE verdicts (
     accepted INTEGER NOT NULL,
     rater TEXT NOT NULL,
     interval_id TEXT NOT NULL,
-    made_at TEXT NOT NULL
+    made_at TEXT NOT NULL,
+    blind INTEGER NOT NULL
 );
 CREATE TABLE reviews (rater TEXT PRIMARY KEY, made_at TEXT NOT NULL);
 CREATE TABLE readings (

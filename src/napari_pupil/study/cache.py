@@ -18,13 +18,15 @@ from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.opening import open_copies
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.endpoints import EndpointOptions, Row
+from napari_pupil.exams.plot_data import Course
 from napari_pupil.reactions import DETECTORS
 from napari_pupil.saving import replacing
 from napari_pupil.storage.copies import Copies
 from napari_pupil.storage.location import data_folder, short_hash
 from napari_pupil.storage.recording import fingerprint_of
 from napari_pupil.storage.settings import Settings
-from napari_pupil.study.provenance import count_human_work
+from napari_pupil.study.marks import Marks, collect_marks
+from napari_pupil.study.provenance import count_human_work, count_open_work
 
 _CURVE_POINTS = 120
 _REACTION_COLUMNS = (
@@ -46,6 +48,11 @@ class RecordingSummary(BaseModel, ser_json_inf_nan="constants"):
     """Its rows of the stacked tables, such as "reactions", "reflexes" and "phases"."""
     curves: list[list[float]]
     """Each eye's size at even times, for a small picture."""
+    courses: list[Course]
+    """Its curves for the study's mean curves."""
+    start_s: float
+    """When the part that counts begins."""
+    marks: Marks
     is_tracked: bool
     """Whether its frames were aligned with each other, and not each segmented alone."""
     raters: list[str]
@@ -128,6 +135,7 @@ def _summarise(analysis: Analysis, options: EndpointOptions) -> RecordingSummary
         **endpoints,
         "corrected_frames": len({frame for frame, _ in edits.corrections}),
         "reviewed_by": ", ".join(sorted(edits.reviews)),
+        **count_open_work(analysis),
         "lost_frames": analysis.recording.lost_frames,
         "detector": settings.detector.detector_for(exam.name).name,
         "model_sha256": run.model_sha256[:12] if run else "",
@@ -146,6 +154,9 @@ def _summarise(analysis: Analysis, options: EndpointOptions) -> RecordingSummary
             name: json.loads(table.to_json(orient="records")) for name, table in tables.items()
         },
         curves=pd.concat(medians, axis=1, sort=True).round(3).to_numpy().T.tolist(),
+        courses=exam.courses() if done.all() else [],
+        start_s=exam.start_s,
+        marks=collect_marks(analysis),
         is_tracked=bool(analysis.predictions.flags.any()),
         raters=edits.raters(),
         contributors=edits.contributors(),

@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
@@ -22,7 +23,8 @@ _SUMMARY = "cohort.json"
 # These are written even if they are empty. An exam may add others.
 _STACKED_TABLES = ("reactions", "reflexes", "phases")
 _LAST_COLUMNS = (
-    *("reason", "error", "corrected_frames", "reviewed_by", "lost_frames", "detector"),
+    *("reason", "error", "corrected_frames", "reviewed_by", "low_confidence_share"),
+    *("open_verdicts", "open_differences", "lost_frames", "detector"),
     *("model_sha256", "software_version", "files", "analysis"),
 )
 
@@ -66,9 +68,9 @@ class Cohort:
             )
             error = "it could not be analysed" if member.error else ""
             listed = sharing.study(member.listed)
-            members.append(
-                replace(member, folder=folder, summary=summary, error=error, listed=listed)
-            )
+            patient, exclusion = sharing.hash(member.patient), member.exclusion.partition(":")[0]
+            shared = replace(member, folder=folder, summary=summary, error=error, listed=listed)
+            members.append(replace(shared, stand_ins={"patient": patient, "exclusion": exclusion}))
         # The order of the file names would say something of them.
         members.sort(key=lambda member: member.folder)
         return Cohort(members, anonymous=True)
@@ -120,14 +122,22 @@ class Cohort:
             notes.append("The study sheet has changed; analyse the folder again to take it in.")
         return notes
 
-    def write(self, out: Path) -> list[Path]:
-        """Write the study's tables, and return the new paths of files that were in the way."""
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """The table of recordings and the stacked tables, by the names of their files."""
         others = [name for m in self.members if m.summary for name in m.summary.tables]
         stacked = dict.fromkeys([*_STACKED_TABLES, *others])
-        tables = {COHORT: self.table()} | {f"cohort_{n}.csv": self.stacked(n) for n in stacked}
+        return {COHORT: self.table()} | {f"cohort_{n}.csv": self.stacked(n) for n in stacked}
+
+    def write(self, out: Path) -> list[Path]:
+        """Write the study's tables, and return the new paths of files that were in the way."""
+        return self.write_files(self.tables, out / _SUMMARY)
+
+    def write_files(self, files: Mapping[str, pd.DataFrame | bytes], listing: Path) -> list[Path]:
+        """Write files as `write_tables` does. Those of another study are renamed, not replaced."""
         keys = sorted(hashlib.sha256(bytes(m.folder)).hexdigest()[:8] for m in self.members)
         identity = hashlib.sha256(repr(keys).encode()).hexdigest()[:32]
-        earlier = read_summary(out / _SUMMARY)
+        earlier = read_summary(listing)
         # A study may grow. A table with recordings that this one lacks is another study's.
         if earlier and set(earlier.get("recordings", ())) <= set(keys):
             identity = earlier.get("fingerprint", identity)
@@ -137,7 +147,7 @@ class Cohort:
             "messages": self.warnings(),
             "recordings": keys,
         }
-        return write_tables(tables, out / _SUMMARY, summary)
+        return write_tables(files, listing, summary)
 
 
 def _labelled_table(own_rows: Sequence[tuple[CohortMember, Row]]) -> pd.DataFrame:

@@ -4,12 +4,15 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.sheet import folded
 from napari_pupil.formats.study_sheet import StudyRow, read_study_sheet
+from napari_pupil.formats.traces import read_stimuli
 from napari_pupil.pipeline.options import SheetRow
+from napari_pupil.reflex import Protocol, Stimulus
 from napari_pupil.storage.location import short_hash, stored_paths
 from napari_pupil.study.files import find_videos, result_folders
 from napari_pupil.video import TIFF_SUFFIXES
@@ -83,6 +86,15 @@ def _from_sheet(sheet: Path, roots: Sequence[Path], videos: Sequence[Path]) -> l
             )
         return fitting[0] if fitting else places[0]
 
+    def read_lights(row: StudyRow) -> Sequence[Stimulus] | None:
+        try:
+            if "=" in row.lights:
+                return Protocol.parse(row.lights).stimuli()
+            return read_table(locate(row.lights, row)) if row.lights else None
+        except PupilError as error:
+            raise PupilError(f"{sheet}: row {row.line}: {error}") from None
+
+    read_table = cache(read_stimuli)
     entries, lines = [], dict[Path, int]()
     for row in read_study_sheet(sheet):
         whole = locate(row.files, row)
@@ -98,6 +110,8 @@ def _from_sheet(sheet: Path, roots: Sequence[Path], videos: Sequence[Path]) -> l
                 )
             lines[path] = row.line
         cells = {name: cell for name, cell in row.choices.items() if name != "study"}
-        sheet_row = SheetRow(_identity(sheet, paths[0]), row.choices["study"], cells)
+        sheet_row = SheetRow(
+            _identity(sheet, paths[0]), row.choices["study"], cells, read_lights(row)
+        )
         entries.append(Entry(paths, paired=row.paired, sheet_row=sheet_row))
     return entries

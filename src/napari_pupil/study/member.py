@@ -1,5 +1,6 @@
 """One recording of a study, whether or not it has an analysis."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,6 +9,11 @@ from napari_pupil.analysis.opening import find_copies
 from napari_pupil.errors import PupilError, error_message
 from napari_pupil.exams.endpoints import EndpointOptions, Row
 from napari_pupil.study.cache import RecordingSummary, read_recording_summary
+from napari_pupil.wording import column_key
+
+_PATIENT_COLUMN = re.compile(r"(patient|subject|participant)(_?(id|no|nr|number|code|name))?|mrn")
+_EXCLUSION_COLUMN = re.compile(r"exclud(e|ed)|exclusion(_reason)?")
+_NOT_EXCLUDED = ("", "no", "n", "false", "0", "none", "include", "included")
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,8 @@ class CohortMember:
     """All its `.pupil` files."""
     is_outdated: bool = False
     """It was analysed with the study's sheet, and its row there has changed since."""
+    stand_ins: dict[str, str] = field(default_factory=dict)
+    """In an anonymous study, what stands for `patient` and `exclusion`."""
 
     @classmethod
     def read(
@@ -61,6 +69,29 @@ class CohortMember:
         if self.summary:
             return self.summary.row
         return {"status": "failed" if self.error else "not analysed"}
+
+    def _cell(self, column: re.Pattern[str]) -> str:
+        cells = (text for name, text in self.study.items() if column.fullmatch(column_key(name)))
+        return next(filter(None, map(str.strip, cells)), "")
+
+    @property
+    def patient(self) -> str:
+        """Whose recording it is: the sheet's patient, or else its study ID, or else its folder."""
+        if "patient" in self.stand_ins:
+            return self.stand_ins["patient"]
+        if name := self._cell(_PATIENT_COLUMN):
+            return f"patient {name.casefold()}"
+        study_id = self.study.get("study_id", "").strip().casefold()
+        return f"ID {study_id}" if study_id else f"folder {self.folder}"
+
+    @property
+    def exclusion(self) -> str:
+        """Why it takes no part in the study's results, or "" if it does."""
+        if "exclusion" in self.stand_ins:
+            return self.stand_ins["exclusion"]
+        if column_key(text := self._cell(_EXCLUSION_COLUMN)) not in _NOT_EXCLUDED:
+            return f"excluded in the study sheet: {text}"
+        return "" if self.row["status"] == "finished" else str(self.row["status"])
 
     @property
     def needs_preset(self) -> bool:

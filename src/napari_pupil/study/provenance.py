@@ -1,13 +1,16 @@
-"""Count what people did to a recording's results, for the methods paragraph."""
+"""Count what people did to a recording's results, and what is left for them to do."""
 
 from collections import Counter
 
+import numpy as np
+
 from napari_pupil.analysis import Analysis
-from napari_pupil.exams.consensus import consensus_events
+from napari_pupil.analysis.doubts import LOW_CONFIDENCE
+from napari_pupil.exams.consensus import consensus_events, settlement
 from napari_pupil.storage.records import CONSENSUS
 
 # A frame of two eyes is counted once, under the first of these that either eye has.
-_FRAME_KINDS = ("corrected", "checked", "no_eye", "interpolated")
+_FRAME_KINDS = ("corrected", "checked", "no_eye", "tracked", "interpolated")
 
 
 def count_human_work(analysis: Analysis) -> dict[str, int]:
@@ -16,9 +19,12 @@ def count_human_work(analysis: Analysis) -> dict[str, int]:
     Returns
     -------
     dict of str to int
-        `frames_corrected`, `frames_checked`, `frames_no_eye` and `frames_interpolated`;
-        `detections` and `detections_rejected`; and, of a finished consensus, `consensus_raters`,
-        `consensus_agreed`, `consensus_settled` and `consensus_unblinded`, which is the number of
+        `frames_corrected`, `frames_checked`, `frames_no_eye`, `frames_tracked` and
+        `frames_interpolated`;
+        `detections`, `detections_rejected` and `marks_in_steady_view`; and,
+        of a finished consensus, `consensus_raters`,
+        `consensus_agreed`, `consensus_settled`, `consensus_settled_unblinded` and
+        `consensus_unblinded`, which is the number of
         the raters' own marks that were not made blind.
     """
     exam, edits = analysis.exam, analysis.edits
@@ -29,6 +35,8 @@ def count_human_work(analysis: Analysis) -> dict[str, int]:
     verdicts = exam.reactions["verdict"]
     counts["detections"] = len(verdicts)
     counts["detections_rejected"] = int((verdicts == "rejected").sum())
+    marks = [mark for mark in edits.marked("reaction") if mark.rater != CONSENSUS]
+    counts["marks_in_steady_view"] = sum(mark.steady_view for mark in marks)
     if exam.consensus_is_finished:
         events = consensus_events(edits, analysis.times)
         marks = [mark for event in events for mark in event.marks]
@@ -36,5 +44,24 @@ def count_human_work(analysis: Analysis) -> dict[str, int]:
         counts["consensus_raters"] = len(raters - {CONSENSUS})
         counts["consensus_settled"] = sum(bool(event.difference) for event in events)
         counts["consensus_agreed"] = len(events) - counts["consensus_settled"]
+        differences = (settlement(edits, event) for event in events if event.difference)
+        counts["consensus_settled_unblinded"] = sum(not v.blind for v in differences if v)
         counts["consensus_unblinded"] = sum(mark.origin != "blind" for mark in marks)
     return dict(counts)
+
+
+def count_open_work(analysis: Analysis) -> dict[str, float]:
+    """Return the `low_confidence_share`, `open_verdicts` and `open_differences` of a recording."""
+    exam = analysis.exam
+    confidence = np.concatenate(
+        [track.columns["confidence"][track.usable & ~track.trace.excluded] for track in exam.tracks]
+    )
+    share = float(np.mean(confidence < LOW_CONFIDENCE)) if len(confidence) else np.nan
+    reactions = exam.reactions
+    return {
+        "low_confidence_share": round(share, 4),
+        "open_verdicts": int(
+            (reactions["counted"] & reactions["verdict"].isin(["", "disputed"])).sum()
+        ),
+        "open_differences": len(exam.unsettled_differences),
+    }

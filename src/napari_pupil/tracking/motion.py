@@ -26,20 +26,27 @@ _TYPICAL_MOVE = 0.1
 
 def differences(poses: NDArray) -> NDArray:
     """Return the pupil's pose minus the limbus's, with the distance in limbus radii."""
-    difference = poses[:, 0] - poses[:, 1]
-    difference[:, :LOG_RADIUS] /= radii(poses[:, 1])
+    difference = poses[:, 0] - poses[:, -1]
+    difference[:, :LOG_RADIUS] /= radii(poses[:, -1])
     return difference
 
 
 def fit_motion(
-    poses: NDArray, shifts: NDArray, weights: NDArray, usual: NDArray, scales: Sequence[float]
+    poses: NDArray,
+    units_px: NDArray,
+    shifts: NDArray,
+    weights: NDArray,
+    usual: NDArray,
+    scales: Sequence[float],
 ) -> tuple[NDArray, NDArray]:
     """Move poses so that they explain the sectors' shifts.
 
     Parameters
     ----------
     poses
-        Where the rings were sampled.
+        Where the rings were sampled: the pupil's and the limbus's, or the pupil's alone.
+    units_px
+        Each frame's limbus radius.
     shifts, weights
         By frame, disc and sector: the shift in limbus radii, and the inverse of its variance.
     usual
@@ -51,21 +58,21 @@ def fit_motion(
     -------
     poses, residuals : numpy.ndarray
     """
-    count, unit = len(poses), radii(poses[:, 1:])
-    per_step = np.ones((count, 2, POSE_LENGTH))
+    (count, discs, _), unit = poses.shape, units_px[:, None]
+    per_step = np.ones(poses.shape)
     per_step[..., LOG_RADIUS:] = unit / radii(poses)
-    signed = per_step * [[1], [-1]]
+    signed = per_step * ([[1], [-1]] if discs == 2 else 0)
     prior = np.einsum("nai,nbi,ij->naibj", signed, signed, np.diag(_COUPLING))
-    prior += np.eye(2 * POSE_LENGTH).reshape(prior.shape[1:]) / _TYPICAL_MOVE**2
+    prior += np.eye(discs * POSE_LENGTH).reshape(prior.shape[1:]) / _TYPICAL_MOVE**2
     pull = signed * (_COUPLING * (usual - differences(poses)))[:, None]
 
     def solve(weights: NDArray) -> tuple[NDArray, NDArray]:
         matrix = prior.copy()
-        blocks = (weights @ _MODE_PRODUCTS).reshape(count, 2, POSE_LENGTH, POSE_LENGTH)
-        for disc in range(2):
+        blocks = (weights @ _MODE_PRODUCTS).reshape(count, discs, POSE_LENGTH, POSE_LENGTH)
+        for disc in range(discs):
             matrix[:, disc, :, disc] += blocks[:, disc]
         target = (pull + (weights * shifts) @ _MODES).reshape(count, -1, 1)
-        steps = np.linalg.solve(matrix.reshape(count, 2 * POSE_LENGTH, -1), target)
+        steps = np.linalg.solve(matrix.reshape(count, discs * POSE_LENGTH, -1), target)
         return steps.reshape(poses.shape), shifts - steps.reshape(poses.shape) @ _MODES.T
 
     steps, residuals = solve(weights)

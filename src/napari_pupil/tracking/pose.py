@@ -22,12 +22,14 @@ def unit_circle(count: int) -> NDArray:
 
 def to_pose(ellipse: Ellipse) -> NDArray:
     """Convert an ellipse to a pose."""
-    elongation = math.log(ellipse.major / ellipse.minor) / 2
-    angle = 2 * math.radians(ellipse.angle_deg)
-    size = math.log(ellipse.major * ellipse.minor / 4) / 2
-    return np.array(
-        [ellipse.x, ellipse.y, size, elongation * math.cos(angle), elongation * math.sin(angle)]
-    )
+    return to_poses(np.array([*vars(ellipse).values()], float))
+
+
+def to_poses(ellipses: NDArray) -> NDArray:
+    """Convert the five fields of an `Ellipse`, on the last axis, to poses."""
+    x, y, major, minor, angle_deg = np.moveaxis(ellipses, -1, 0)
+    elongation = np.log(major / minor) / 2 * np.exp(2j * np.radians(angle_deg))
+    return np.stack([x, y, np.log(major * minor / 4) / 2, elongation.real, elongation.imag], -1)
 
 
 def to_ellipses(poses: NDArray) -> NDArray:
@@ -74,6 +76,12 @@ def outlines(poses: NDArray, shapes: NDArray) -> NDArray:
     """Return the (x, y) outline of each pose, given its `outline_shape`."""
     points = centres(poses) + radii(poses) * stretch(poses, shapes * unit_circle(OUTLINE_POINTS))
     return np.stack([points.real, points.imag], axis=-1)
+
+
+def to_discs(poses: NDArray, shapes: NDArray) -> list[Disc]:
+    """Convert a row of poses, with each one's `outline_shape`, to discs."""
+    pairs = zip(outlines(poses, shapes), to_ellipses(poses).tolist(), strict=True)
+    return [Disc(outline, Ellipse(*ellipse)) for outline, ellipse in pairs]
 
 
 def between(first: NDArray, last: NDArray, share: NDArray) -> NDArray:

@@ -99,7 +99,8 @@ def _choose_frames_and_network(
 ) -> tuple[list[LabelledFrame], ModelCard, Model | None]:
     """Choose both at once: a network fixes the kind of its frames, or else they choose it."""
     recipe, kind = options.recipe, options.kind
-    start = None if recipe.start is None else load_model(recipe.start, kind or "surgery")
+    start_kind = recipe.start_kind or kind or "surgery"
+    start = None if recipe.start is None else load_model(recipe.start, start_kind)
     card = recipe.card or (start.card if start else ModelCard())
     frames_choose_network = recipe.card is None and recipe.start == "default"
     if card.architecture == "disc-net" and not frames_choose_network:
@@ -118,7 +119,9 @@ def _choose_frames_and_network(
     if frames_choose_network:
         kinds = {frame.kind for frame in frames if frame.kind}
         if len(kinds) > 1:
-            raise PupilError("the frames are both surgical and infrared; train one model for each")
+            raise PupilError(
+                f"the frames are of {' and '.join(sorted(kinds))} video; train one model for each"
+            )
         start = load_model("default", kinds.pop())
         card = start.card
     return frames, card, start

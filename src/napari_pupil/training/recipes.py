@@ -21,6 +21,8 @@ class Recipe:
     """The network to train; None keeps the starting model's."""
     start: str | None = None
     """The model to start from; None is a backbone trained on ImageNet."""
+    start_kind: str | None = None
+    """Which of the default model's files to start from; None is the one for the frames."""
     steps: int = 20_000
     epochs: int | None = None
     """Passes over the frames, in place of `steps`."""
@@ -30,9 +32,9 @@ class Recipe:
     learning_rate: float = 2.5e-3
     weight_decay: float = 0.02
     drawn_eyes: int = 500
-    """The number of drawn surgical eyes. Each drawn infrared example is a new eye."""
+    """The number of drawn surgical eyes. Each other drawn example is a new eye."""
     drawn_share: dict[str, float] = field(
-        default_factory=lambda: {"surgery": 0.13, "infrared": 0.5}
+        default_factory=lambda: {"surgery": 0.13, "infrared": 0.5, "visible": 0.72}
     )
     broad_share: float = 0.475
     """The share of steps, at the start, with strongly varied examples. Later ones are more real."""
@@ -54,7 +56,7 @@ RECIPES = {
         batch=8,
         learning_rate=1e-3,
         drawn_eyes=12,
-        drawn_share={"surgery": 0.1, "infrared": 0.2},
+        drawn_share={"surgery": 0.1, "infrared": 0.2, "visible": 0.2},
         broad_share=0,
         plain=0.9,
     ),
@@ -67,6 +69,14 @@ RECIPES = {
         start="default",
         steps=15_000,
         plain=0.45,
+    ),
+    "visible": Recipe(
+        ModelCard(presets=("visible",), input_side=128, eye_share=0.7),
+        start="default",
+        start_kind="infrared",
+        steps=5_000,
+        learning_rate=1.2e-3,
+        plain=0.3,
     ),
     "ellipse-rcnn": Recipe(
         ModelCard(architecture="ellipse-rcnn", input_side=160),

@@ -1,16 +1,25 @@
 """Carry out a planned training run: fit the network, score it, and write the model file."""
 
+from collections.abc import Callable
+
 import torch
 
 from napari_pupil.segmentation.model_file import Model, ModelCard, save_model
 from napari_pupil.training.augmentation.infrared import InfraredExamples
 from napari_pupil.training.augmentation.surgery import SurgicalExamples
+from napari_pupil.training.augmentation.visible import VisibleExamples
 from napari_pupil.training.checkpoint import Checkpoint
 from napari_pupil.training.loop import Examples, Progress, fit
 from napari_pupil.training.networks.export import export_network
 from napari_pupil.training.networks.factory import build_network, load_network
 from napari_pupil.training.plan import TrainingPlan
 from napari_pupil.training.scores import score_model
+
+_EXAMPLES: dict[str, Callable[..., Examples]] = {
+    "surgery": SurgicalExamples,
+    "infrared": InfraredExamples,
+    "visible": VisibleExamples,
+}
 
 
 def run_training(plan: TrainingPlan, progress: Progress) -> ModelCard:
@@ -32,8 +41,7 @@ def run_training(plan: TrainingPlan, progress: Progress) -> ModelCard:
     torch.manual_seed(recipe.seed)
     network = build_network(card, pretrained=True) if start is None else load_network(start, card)
     examples: list[Examples] = [
-        (SurgicalExamples if kind == "surgery" else InfraredExamples)(sources, card, recipe)
-        for kind, sources in plan.data.sources.items()
+        _EXAMPLES[kind](sources, card, recipe) for kind, sources in plan.data.sources.items()
     ]
     fit(network, examples, recipe, Checkpoint(plan.checkpoint, plan.fingerprint), progress)
 

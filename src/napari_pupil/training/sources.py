@@ -55,7 +55,7 @@ def source_from_labels(
     Source or None
         None if the labels show too little of the eye.
     """
-    infrared = frame.kind == "infrared"
+    has_lids = frame.kind != "surgery"
     if not labels.any():
         height, width = labels.shape
         radii = np.full(len(DIRECTIONS), min(height, width) / 4)
@@ -63,10 +63,10 @@ def source_from_labels(
             image, np.array([width, height]) / 2, radii / 2, radii
         )
     else:
-        picture = (picture_from_infrared_labels if infrared else picture_from_labels)(image, labels)
+        picture = (picture_from_infrared_labels if has_lids else picture_from_labels)(image, labels)
     if picture is None:
         return None
-    small = shrink(picture, radius * (1.5 if infrared else 1) / picture.limbus_radii.mean())
+    small = shrink(picture, radius * (1.5 if has_lids else 1) / picture.limbus_radii.mean())
     return Source(
         small, frame.dataset, frame.group, bool((labels == IRIS_LABEL).any()), bool(labels.any())
     )

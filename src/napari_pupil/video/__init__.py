@@ -1,6 +1,12 @@
 """Exact frames and their times, from video files, folders of frames and TIFF stacks."""
 
-from napari_pupil.video.base import FrameRateNeededError, UnreadableFrameError, Video
+from napari_pupil.video.base import (
+    FrameRateNeededError,
+    UnreadableFrameError,
+    Video,
+    scaled_shape,
+    to_grey,
+)
 from napari_pupil.video.files import (
     IMAGE_SUFFIXES,
     TIFF_SUFFIXES,
@@ -24,4 +30,6 @@ __all__ = [
     "list_images",
     "open_video",
     "read_image",
+    "scaled_shape",
+    "to_grey",
 ]

@@ -3,11 +3,13 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Self, SupportsIndex
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from napari_pupil.errors import PupilError
 
@@ -90,7 +92,11 @@ class Video(ABC):
         self.close()
 
     def scan(
-        self, start: int = 0, stop: int | None = None, shape: Shape | None = None
+        self,
+        start: int = 0,
+        stop: int | None = None,
+        shape: Shape | None = None,
+        grey: bool = False,
     ) -> Generator[Picture | None, None, None]:
         """Yield frames in order, as fast as possible, with None for an unreadable one.
 
@@ -103,6 +109,8 @@ class Video(ABC):
             The range of frames, as in a slice.
         shape
             Height and width to scale the frames to. By default, the video's own.
+        grey
+            Yield pictures with no colour axis, which is faster.
 
         Yields
         ------
@@ -112,7 +120,8 @@ class Video(ABC):
         height, width = self.shape if shape is None else shape
         if height < 1 or width < 1:
             raise ValueError(f"frames cannot be scaled to {shape}")
-        return self._scan(range(len(self))[start:stop], (int(height), int(width)))
+        scan = self._scan_grey if grey else self._scan
+        return scan(range(len(self))[start:stop], (int(height), int(width)))
 
     @abstractmethod
     def close(self) -> None:
@@ -123,6 +132,31 @@ class Video(ABC):
 
     @abstractmethod
     def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]: ...
+
+    def _scan_grey(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]:
+        with closing(self._scan(indices, shape)) as pictures:
+            for picture in pictures:
+                yield None if picture is None else to_grey(picture)
+
+
+def to_grey(picture: NDArray) -> NDArray:
+    """Average the three colours equally, since a sensor's colours mean nothing in infrared."""
+    if picture.ndim == 2:
+        return picture
+    return np.asarray(Image.fromarray(picture).convert("L", (1 / 3, 1 / 3, 1 / 3, 0)))
+
+
+def scaled_shape(shape: Shape, scale: float) -> Shape:
+    """Return the shape near `scale` times `shape` whose two sides are scaled most equally."""
+    height, width = shape
+
+    def rounding_error(rows: int) -> float:
+        columns = rows * width / height
+        return round(abs(columns - round(columns)), 6)
+
+    fewest = max(round(height * scale), 1)
+    rows = min(range(fewest, min(fewest + 16, height + 1)), key=rounding_error)
+    return rows, round(width * (rows / height))
 
 
 def same_proportions(shape: Shape, other: Shape) -> bool:

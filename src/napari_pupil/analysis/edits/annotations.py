@@ -1,5 +1,6 @@
 """Mark intervals, and give verdicts on detections."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -78,19 +79,31 @@ def delete(analysis: StoredAnalysis, interval: Interval) -> None:
 
 def set_verdict(analysis: StoredAnalysis, reaction: Reaction, accepted: bool, rater: str) -> None:
     """Accept a detection as an annotation, or reject it and remove the annotation it became."""
-    (earlier,) = find_verdicts([reaction], analysis.edits, rater)
-    if earlier is not None and earlier.accepted == accepted:
-        return
-    changes = analysis.edits.changes_to_withdraw(earlier)
+    set_verdicts(analysis, [reaction], accepted, rater)
+
+
+def set_verdicts(
+    analysis: StoredAnalysis, reactions: Sequence[Reaction], accepted: bool, rater: str
+) -> None:
+    """Give several detections the same verdict, as one edit."""
+    changes = []
+    earlier_verdicts = find_verdicts(reactions, analysis.edits, rater)
+    for reaction, earlier in zip(reactions, earlier_verdicts, strict=True):
+        if earlier is None or earlier.accepted != accepted:
+            changes += analysis.edits.changes_to_withdraw(earlier)
+            changes += _new_verdict(reaction, accepted, rater)
+    frame = reactions[0].start_frame if len(reactions) == 1 else None
+    analysis.apply(Edit("verdict", frame, list(dict.fromkeys(changes))), rater)
+
+
+def _new_verdict(reaction: Reaction, accepted: bool, rater: str) -> list[Change]:
     shared = {name: getattr(reaction, name) for name in ("start_frame", "end_frame", "direction")}
     verdict = Verdict(**shared, accepted=accepted, rater=rater)
-    if accepted:
-        ratings = {name: getattr(reaction, name) for name in ("strength", "unclear")}
-        interval = Interval(**shared, **ratings, rater=rater, origin="detection")
-        changes.append(Change(None, interval))
-        verdict = replace(verdict, interval_id=interval.id)
-    changes.append(Change(None, verdict))
-    analysis.apply(Edit("verdict", reaction.start_frame, changes), rater)
+    if not accepted:
+        return [Change(None, verdict)]
+    ratings = {name: getattr(reaction, name) for name in ("strength", "unclear")}
+    interval = Interval(**shared, **ratings, rater=rater, origin="detection")
+    return [Change(None, interval), Change(None, replace(verdict, interval_id=interval.id))]
 
 
 def set_reviewed(analysis: StoredAnalysis, rater: str, reviewed: bool = True) -> None:

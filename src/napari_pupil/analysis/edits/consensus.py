@@ -20,9 +20,14 @@ def settlement(analysis: StoredAnalysis, event: Event) -> Verdict | None:
     return consensus.settlement(analysis.edits, event)
 
 
-def settle(analysis: StoredAnalysis, event: Event, chosen: Interval | None, rater: str) -> None:
-    """Put one rater's version into the consensus. `chosen` is None if theirs is "no reaction"."""
-    changes = _changes_to_settle(analysis, event, chosen, rater, "settled")
+def settle(
+    analysis: StoredAnalysis, event: Event, chosen: Interval | None, rater: str, blind: bool = False
+) -> None:
+    """Put one rater's version into the consensus. `chosen` is None if theirs is "no reaction".
+
+    `blind` records that nothing of the model was in view.
+    """
+    changes = _changes_to_settle(analysis, event, chosen, rater, "settled", blind)
     withdrawn = {change.before for change in changes}
     for other in analysis.edits.marked("reaction", CONSENSUS):
         if chosen and other not in withdrawn and consensus.could_be_same_reaction(chosen, other):
@@ -50,7 +55,12 @@ def settle_agreed(analysis: StoredAnalysis, events: list[Event], rater: str) -> 
 
 
 def _changes_to_settle(
-    analysis: StoredAnalysis, event: Event, chosen: Interval | None, rater: str, origin: Origin
+    analysis: StoredAnalysis,
+    event: Event,
+    chosen: Interval | None,
+    rater: str,
+    origin: Origin,
+    blind: bool = False,
 ) -> list[Change]:
     """List the changes that replace any earlier settlement of an event with this one."""
     edits, changes = analysis.edits, []
@@ -67,6 +77,7 @@ def _changes_to_settle(
         direction=chosen.direction if chosen else "",
         accepted=chosen is not None,
         rater=rater,
+        blind=blind,
     )
     if chosen is not None:
         # Truth that began as a detection flatters the detector, so that origin is kept.

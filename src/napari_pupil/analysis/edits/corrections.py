@@ -22,7 +22,7 @@ from napari_pupil.geometry import (
     draw_outline,
     own_labels,
 )
-from napari_pupil.storage.records import Change, Correction, CorrectionKind
+from napari_pupil.storage.records import DERIVED_KINDS, Change, Correction, CorrectionKind
 
 DiscName = Literal["pupil", "limbus"]
 _MIN_AXIS_PX = 2
@@ -36,7 +36,7 @@ def paint(
     A disc whose pixels did not change keeps its sub-pixel measurement. With `extend`, this
     continues the stroke before it.
     """
-    _check_frames(analysis, frame, frame)
+    check_frames(analysis, frame, frame)
     eye_count = len(analysis.regions)
     if (
         labels.shape != analysis.shape
@@ -60,7 +60,7 @@ def paint(
         elif limbus is None or not np.array_equal(_filled(old), _filled(new)):
             limbus = disc_from_mask(new > 0)
         discs = Eye(pupil, limbus)
-        changes.append(_change(analysis, frame, eye_index, "corrected", rater, discs, new))
+        changes.append(make_change(analysis, frame, eye_index, "corrected", rater, discs, new))
     analysis.apply(Edit("painting", frame, changes), rater, extend)
     return bool(changes)
 
@@ -83,7 +83,7 @@ def set_ellipses(
     eye_index: int = 0,
 ) -> None:
     """Make each named disc that ellipse, or remove it. A painted disc that is not named stays."""
-    _check_frames(analysis, frame, frame)
+    check_frames(analysis, frame, frame)
     new: dict[str, Disc | None] = {}
     for name, ellipse in ellipses.items():
         if ellipse and (
@@ -104,7 +104,7 @@ def set_ellipses(
     else:
         labels = Eye(limbus=discs.limbus).labels(analysis.shape)
         labels[painted == PUPIL_LABEL] = PUPIL_LABEL
-    change = _change(analysis, frame, eye_index, "corrected", rater, discs, labels)
+    change = make_change(analysis, frame, eye_index, "corrected", rater, discs, labels)
     analysis.apply(Edit("ellipse", frame, [change]), rater, extend)
 
 
@@ -112,69 +112,36 @@ def mark_no_eye(
     analysis: StoredAnalysis, first: int, last: int, rater: str, eye_index: int = 0
 ) -> None:
     """Say that frames show no eye. In a range, those that someone drew or checked are spared."""
-    _check_frames(analysis, first, last)
+    check_frames(analysis, first, last)
     frames = [first] if first == last else _unvouched(analysis, range(first, last + 1), eye_index)
-    changes = [_change(analysis, frame, eye_index, "no_eye", rater, Eye()) for frame in frames]
+    changes = [make_change(analysis, frame, eye_index, "no_eye", rater, Eye()) for frame in frames]
     analysis.apply(Edit("no eye", first, changes), rater)
 
 
 def copy_previous(analysis: StoredAnalysis, frame: int, rater: str, eye_index: int = 0) -> None:
     """Give a frame the masks of the frame before it."""
-    _check_frames(analysis, frame, frame)
+    check_frames(analysis, frame, frame)
     discs = analysis.eye(frame - 1, eye_index) if frame > 0 else Eye()
     if discs.pupil is None and discs.limbus is None:
         raise PupilError(f"{analysis.name}: the frame before has no eye to copy")
     painted = analysis.painted(frame - 1, eye_index)
-    change = _change(analysis, frame, eye_index, "corrected", rater, discs, painted)
+    change = make_change(analysis, frame, eye_index, "corrected", rater, discs, painted)
     analysis.apply(Edit("copy", frame, [change]), rater)
-
-
-def fill_between(
-    analysis: StoredAnalysis, frame: int, rater: str, eye_index: int = 0
-) -> tuple[int, int]:
-    """Interpolate ellipses between the drawn or checked frames around `frame`, and return those.
-
-    If `frame` is such a frame itself, the range that ends there is filled.
-    """
-    anchors, times = analysis.edits.vouched_frames(eye_index), analysis.times
-    first = max((anchor for anchor in anchors if anchor < frame), default=None)
-    last = min((anchor for anchor in anchors if anchor >= frame), default=None)
-    if first is None or last is None:
-        raise PupilError(
-            f"{analysis.name}: correct or check a frame on each side of this one first"
-        )
-    start, end = analysis.eye(first, eye_index), analysis.eye(last, eye_index)
-    lacks_limbus = analysis.exam.needs_limbus and not (start.limbus and end.limbus)
-    if lacks_limbus or not (start.pupil and end.pupil):
-        raise PupilError(
-            f"{analysis.name}: frames {first} and {last} each need a pupil and a limbus"
-        )
-    changes = []
-    for between in _unvouched(analysis, range(first + 1, last), eye_index):
-        share = (times[between] - times[first]) / (times[last] - times[first])
-        pupil, limbus = (
-            one and other and Disc.from_ellipse(one.ellipse.toward(other.ellipse, share))
-            for one, other in ((start.pupil, end.pupil), (start.limbus, end.limbus))
-        )
-        discs = Eye(pupil, limbus)
-        changes.append(_change(analysis, between, eye_index, "interpolated", rater, discs))
-    analysis.apply(Edit("fill", frame, changes), rater)
-    return first, last
 
 
 def mark_checked(
     analysis: StoredAnalysis, first: int, last: int, rater: str, eye_index: int = 0
 ) -> int:
-    """Accept the predictions as they are, and return how many frames were left open.
+    """Accept predicted or tracked frames as they are, and return how many frames were left open.
 
     The predictions are copied, so a later model leaves them alone. A frame without a measurement
     stays open for a better model, and a blink stays a blink unless nothing else is in the range.
     """
-    _check_frames(analysis, first, last)
-    frames = [f for f in range(first, last + 1) if (f, eye_index) not in analysis.edits.corrections]
-    if not analysis.predictions.analysed[frames].all():
-        raise PupilError(f"{analysis.name}: there is no prediction to accept here yet")
+    check_frames(analysis, first, last)
+    frames = _unvouched(analysis, range(first, last + 1), eye_index)
     measured = analysis.tracks[eye_index].measured
+    if not (analysis.predictions.analysed | measured)[frames].all():
+        raise PupilError(f"{analysis.name}: there is no prediction to accept here yet")
     # A range that holds nothing but a blink was chosen to say that it is none.
     candidates = [frame for frame in frames if measured[frame]] or frames
     changes = _checks(analysis, candidates, eye_index, rater)
@@ -190,7 +157,7 @@ def mark_checked(
 def confirm_frame(analysis: StoredAnalysis, frame: int, rater: str) -> None:
     """Vouch for what a frame shows now: each eye's discs, or that there is no eye."""
     changes = [
-        _change(analysis, frame, eye_index, "checked", rater, analysis.eye(frame, eye_index))
+        make_change(analysis, frame, eye_index, "checked", rater, analysis.eye(frame, eye_index))
         for eye_index in range(len(analysis.regions))
         if _unvouched(analysis, [frame], eye_index)
     ]
@@ -201,7 +168,9 @@ def _checks(
     analysis: StoredAnalysis, frames: Iterable[int], eye_index: int, rater: str
 ) -> list[Change]:
     found = ((frame, analysis.eye(frame, eye_index)) for frame in frames)
-    return [_change(analysis, f, eye_index, "checked", rater, eye) for f, eye in found if eye.pupil]
+    return [
+        make_change(analysis, f, eye_index, "checked", rater, eye) for f, eye in found if eye.pupil
+    ]
 
 
 def revert(analysis: StoredAnalysis, first: int, last: int, eye_index: int = 0) -> None:
@@ -211,7 +180,8 @@ def revert(analysis: StoredAnalysis, first: int, last: int, eye_index: int = 0) 
     analysis.apply(Edit("back to prediction", first, changes))
 
 
-def _check_frames(analysis: StoredAnalysis, first: int, last: int) -> None:
+def check_frames(analysis: StoredAnalysis, first: int, last: int) -> None:
+    """Raise `PupilError` unless the recording has these frames."""
     if not 0 <= first <= last < len(analysis):
         raise PupilError(f"{analysis.name}: its frames are 0 to {len(analysis) - 1}")
 
@@ -219,10 +189,10 @@ def _check_frames(analysis: StoredAnalysis, first: int, last: int) -> None:
 def _unvouched(analysis: StoredAnalysis, frames: Iterable[int], eye_index: int) -> list[int]:
     """Choose the frames that nobody has drawn, checked or marked as no eye."""
     corrections = analysis.edits.corrections_of(eye_index)
-    return [f for f in frames if f not in corrections or corrections[f].kind == "interpolated"]
+    return [f for f in frames if f not in corrections or corrections[f].kind in DERIVED_KINDS]
 
 
-def _change(
+def make_change(
     analysis: StoredAnalysis,
     frame: int,
     eye_index: int,
@@ -231,6 +201,7 @@ def _change(
     discs: Eye,
     painted: NDArray | None = None,
 ) -> Change:
+    """Describe the change that gives one eye in one frame these discs."""
     is_empty = discs.pupil is None and discs.limbus is None
     discs = replace(discs, confidence=math.nan if is_empty else 1.0)
     correction = Correction.of(

@@ -1,6 +1,7 @@
 """Keep napari's canvas fitted to a new video, and from crashing when a layer is removed."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, QTimer
@@ -13,10 +14,10 @@ _SETTLING_S = 5
 class CanvasGuard(QObject):
     """Watches the canvas of a napari window."""
 
-    def __init__(self, window: QWidget, viewer: Any) -> None:
+    def __init__(self, window: QWidget, viewer: Any, reset_view: Callable[[], object]) -> None:
         super().__init__(window)
-        self._viewer, self._fit_until = viewer, 0.0
-        self._fit_timer = QTimer(self, interval=50, singleShot=True, timeout=self._reset_view)
+        self._fit_until = 0.0
+        self._fit_timer = QTimer(self, interval=50, singleShot=True, timeout=reset_view)
         self._canvas = window.findChild(QOpenGLWidget)
         self._canvas.installEventFilter(self)
         viewer.layers.events.removing.connect(self._before_removing)
@@ -30,9 +31,6 @@ class CanvasGuard(QObject):
         if event.type() == QEvent.Type.Resize and time.monotonic() < self._fit_until:
             self._fit_timer.start()
         return False
-
-    def _reset_view(self) -> None:
-        self._viewer.reset_view()
 
     def _before_removing(self) -> None:
         # napari flushes OpenGL commands into whichever context is current. After a dock has

@@ -23,13 +23,14 @@ def owner_id(analysis: Analysis) -> tuple[int, ...]:
 def layer_data(analysis: Analysis, session: Session | None) -> list[LayerData]:
     """Describe the video, its masks, and a layer for the ellipses of the frame on show."""
     image = {"name": analysis.name, "rgb": True, "contrast_limits": (0, 255)}
+    image["interpolation2d"] = "linear"
     palette = {None: "transparent", IRIS_LABEL: colours.LIMBUS, PUPIL_LABEL: colours.PUPIL}
     palette |= {label + PUPIL_LABEL: palette[label] for label in (IRIS_LABEL, PUPIL_LABEL)}
-    masks = {"name": "Masks", "opacity": 0.2, "colormap": palette}
+    masks = {"name": "Masks", "opacity": 0.2, "visible": False, "colormap": palette}
     lazy: dict[str, Any] = {"multiscale": False, "projection_mode": "none", "cache": False}
     lazy["axis_labels"] = ("frame", "y", "x")
     ellipses = {"name": "Ellipses", "ndim": 2, "face_color": "transparent", "opacity": 1.0}
-    ellipses["edge_width"] = max(analysis.shape[0] / 220, 0.5)
+    ellipses["edge_width"] = max(analysis.shape[0] / 400, 0.3)
 
     def metadata(role: str) -> dict[str, Any]:
         return {"metadata": {ROLE: role, OWNER: owner_id(analysis)}}

@@ -20,7 +20,7 @@ class EdgePoints(QObject):
     def __init__(self, session: Session, layers: LayerManager) -> None:
         super().__init__(session)
         self._session, self._layers = session, layers
-        self._disc: DiscName = "pupil"
+        self.disc: DiscName = "pupil"
         self._corrects = True
         self._last_edit: object = None
         self.ellipse: Ellipse | None = None
@@ -32,14 +32,14 @@ class EdgePoints(QObject):
         viewer, height = self._layers.viewer, self._session.require_analysis().shape[0]
         self._session.require_rater()
         self.stop()
-        self._disc, self._corrects = disc, corrects
+        self.disc, self._corrects = disc, corrects
         if not corrects:
             style = {"face_color": "transparent", "edge_color": "white", "edge_width": height / 500}
             viewer.add_shapes(ndim=2, name="Your fit", metadata={ROLE: "fit"}, **style)
         style = {"size": height / 70, "face_color": "white"}
         viewer.add_points(ndim=2, name=f"Edge of the {disc}", metadata={ROLE: "edge"}, **style)
         self._layers.activate("edge", "add").events.data.connect(self._on_data)
-        self._session.say(f"Click five or more points, spread round the edge of the {disc}.")
+        self._session.say(f"Click five or more points, spread round the edge of the {disc}.", True)
 
     def stop(self) -> None:
         self._last_edit = self.ellipse = None
@@ -69,14 +69,14 @@ class EdgePoints(QObject):
         elif ellipse is None:
             session.say("No ellipse fits yet. Add a point.")
         elif not self._corrects or session.attempt(lambda: self._store(ellipse)):
-            session.say(f"The {self._disc} is fitted to {len(points)} points. More will refine it.")
+            session.say(f"The {self.disc} is fitted to {len(points)} points. More will refine it.")
 
     def _store(self, ellipse: Ellipse) -> None:
         session, analysis = self._session, self._session.visible.require_results()
         done, eye = analysis.history.undo_stack, analysis.eye_at(ellipse.x)
         refines = bool(done) and done[-1] is self._last_edit
         corrections.set_ellipses(
-            analysis, session.frame, {self._disc: ellipse}, session.rater, refines, eye
+            analysis, session.frame, {self.disc: ellipse}, session.rater, refines, eye
         )
         self._last_edit = analysis.history.undo_stack[-1]
         session.set_eye(eye)

@@ -66,8 +66,13 @@ class EllipseLayer(QObject):
         if not same or self._layer.nshapes < len(wanted):
             self._swap()
 
-    def _swap(self) -> None:
-        layer, shown = self._layer, self._shown
+    def preview(self, key: Key | None, ellipse: Ellipse | None) -> None:
+        """Show one ellipse as it is being dragged, or, with None, all as they are stored."""
+        if self._layer is not None:
+            self._swap(self._shown | {key: ellipse} if key and ellipse else None)
+
+    def _swap(self, shown: dict[Key, Ellipse] | None = None) -> None:
+        layer, shown = self._layer, shown or self._shown
         corners = [_corners(ellipse) for ellipse in shown.values()]
         if len(corners) == layer.nshapes and all(map(_same, corners, layer.data)):
             return

@@ -1,5 +1,6 @@
 """Keep the viewer's layers and time slider in step with the session."""
 
+from functools import partial
 from typing import Any
 
 from napari.layers import Layer
@@ -20,15 +21,18 @@ class LayerManager(QObject):
         super().__init__(session)
         self._session, self.viewer = session, viewer
         self._opening = False
+        self._slider_frame = 0
         # Both wait until napari has finished adding or removing several layers, or moving axes.
         self._adopt_timer = QTimer(self, interval=0, singleShot=True, timeout=self._adopt)
         self._axes_timer = QTimer(self, interval=0, singleShot=True, timeout=self._reset_axes)
+        self._arrival_timer = QTimer(self, interval=10, timeout=self._show_if_arrived)
         viewer.layers.events.inserted.connect(self._on_layers)
         viewer.layers.events.removed.connect(self._on_layers)
         viewer.dims.events.current_step.connect(self._on_slider)
         viewer.dims.events.ndisplay.connect(self._on_axes)
         viewer.dims.events.order.connect(self._on_axes)
         session.opened.connect(self._on_opened)
+        session.closing.connect(self._stop_waiting)
         session.frame_changed.connect(self._move_slider)
         self._adopt_timer.start()
 
@@ -47,6 +51,7 @@ class LayerManager(QObject):
             if self.get(role) is None:
                 self.viewer.add_layer(Layer.create(*data))
             self.get(role).name = data[1]["name"]
+        self.get("video").data.may_defer = self._is_stepping_to
         self.changed.emit()
 
     def activate(self, role: str, mode: str) -> Any:
@@ -94,8 +99,33 @@ class LayerManager(QObject):
             self.viewer.dims.set_point(self._time_axis, self._session.frame)
 
     def _on_slider(self) -> None:
+        self._slider_frame = round(self.viewer.dims.point[self._time_axis])
+        if (video := self.get("video")) is not None and video.data.awaited is not None:
+            self._arrival_timer.start()
         if not self._opening and self._time_axis in self.viewer.dims.not_displayed:
-            self._session.go_to(round(self.viewer.dims.point[self._time_axis]))
+            self._session.go_to(self._slider_frame)
+
+    @property
+    def is_loading(self) -> bool:
+        """Whether a stand-in is on show while the frame is being read."""
+        return bool(self._arrival_timer.isActive())
+
+    def _is_stepping_to(self, frame: int) -> bool:
+        """Tell whether napari wants this frame for a step of the slider that is under way."""
+        is_new = frame == round(self.viewer.dims.point[self._time_axis]) != self._slider_frame
+        return is_new and not (self._session.is_playing or self._opening)
+
+    def _show_if_arrived(self) -> None:
+        layer = self.get("video")
+        if layer is None or layer.data.awaited is None or layer.data.awaited.done():
+            self._stop_waiting()
+            if layer is not None:
+                self._session.attempt(partial(layer.refresh, extent=False))
+
+    def _stop_waiting(self) -> None:
+        self._arrival_timer.stop()
+        if (video := self.get("video")) is not None:
+            video.data.stop_waiting()
 
     def _on_axes(self) -> None:
         self._axes_timer.start()

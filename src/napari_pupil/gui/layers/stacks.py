@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +18,8 @@ from napari_pupil.gui.session import Session
 from napari_pupil.video import UnreadableFrameError
 
 _MAX_FRAMES_AT_ONCE = 16
+_PATIENCE_S = 0.06
+_READER = ThreadPoolExecutor(1, "frames")
 
 
 class _Stack:
@@ -76,21 +79,47 @@ class _Stack:
 
 
 class VideoStack(_Stack):
-    """The video's frames. One that cannot be read is grey."""
+    """The video's frames. One that cannot be read is grey.
+
+    Attributes
+    ----------
+    may_defer
+        Tells whether a frame may be read in the background if it needs a long seek. A dimmed
+        picture then stands in for it, until `awaited` is done.
+    """
 
     _channels = (3,)
     _last: tuple[int, NDArray] | None = None
+    may_defer: Callable[[int], bool] | None = None
+    awaited: "Future[NDArray] | None" = None
 
     def _frame(self, frame: int) -> NDArray:
         # napari asks again for the value under the cursor at every move of the mouse.
-        if self._last is None or self._last[0] != frame:
-            try:
-                picture = self.analysis.video[frame]
-            except UnreadableFrameError:
-                picture = np.full(self.shape[1:], 60, np.uint8)
-            picture.flags.writeable = False
-            self._last = frame, picture
-        return self._last[1]
+        if (last := self._last) is not None and last[0] == frame:
+            return last[1]
+        if last is None or self.may_defer is None or not self.may_defer(frame):
+            return self._read(frame)
+        self.stop_waiting()
+        reading = _READER.submit(self._read, frame)
+        if wait([reading], _PATIENCE_S).done:
+            return reading.result()
+        self.awaited = reading
+        return last[1] // 3
+
+    def stop_waiting(self) -> None:
+        """Drop the request for a frame that is no longer wanted."""
+        if self.awaited is not None:
+            self.awaited.cancel()
+            self.awaited = None
+
+    def _read(self, frame: int) -> NDArray:
+        try:
+            picture = self.analysis.video[frame]
+        except UnreadableFrameError:
+            picture = np.full(self.shape[1:], 60, np.uint8)
+        picture.flags.writeable = False
+        self._last = frame, picture
+        return picture
 
 
 class MaskStack(_Stack):

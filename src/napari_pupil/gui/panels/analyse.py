@@ -1,28 +1,29 @@
 """The Analyse tab: run the model, and go through the detections."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QProgressBar
 from superqt import QCollapsible
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.summary import headline
 from napari_pupil.exams.counting import verdict_names
-from napari_pupil.exams.plot_data import Line
 from napari_pupil.gui.dialogs import ask
 from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.panels.detector import DetectorPanel
 from napari_pupil.gui.panels.exports import export_button
+from napari_pupil.gui.panels.gallery import Gallery
 from napari_pupil.gui.panels.options import OptionsPanel
 from napari_pupil.gui.panels.table import Column, StretchTable, time_columns
 from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.terms import STRENGTH, VERDICT
 from napari_pupil.gui.widgets import describe_mark, format_time, label, row
 from napari_pupil.pipeline.plan import has_newer_method
 from napari_pupil.reactions import Reaction
 
-# The sizes before and after a reaction are medians over this time.
-_LEVEL_S = 0.3
 UPDATE_EFFECT = (
     "Measuring again finds more weak reactions, and changes the numbers. Corrections, annotations "
     "and verdicts are kept."
@@ -41,20 +42,25 @@ class AnalysePanel(Panel):
         self._cells: dict[Reaction, tuple[str, str]] = {}
         self._columns = [
             *time_columns(self.session),
-            Column("Reaction", lambda r: (r.size, describe_mark(r)), lambda cell: cell[1]),
+            Column(
+                "Reaction", lambda r: (r.size, describe_mark(r)), lambda cell: cell[1], tip=STRENGTH
+            ),
             Column(
                 "Pupil",
                 lambda r: (r.change, self._cells[r][0]),
                 lambda cell: cell[1],
-                tip="Its size before and after: in millimetres, in pixels or as pupil / limbus",
+                tip="Its diameter before and after, or the change in percent if there is no scale",
             ),
-            Column("Verdict", lambda r: self._cells[r][1]),
+            Column("Verdict", lambda r: self._cells[r][1], tip=VERDICT),
         ]
         self.more = QCollapsible("Options")
         self.more.setDuration(0)
         self.more.layout().setContentsMargins(0, 0, 0, 0)
         self.more.addWidget(self.options)
-        verdicts = self.command("accept", "Accept"), self.command("reject", "Reject")
+        self.gallery = Gallery(plugin)
+        self.gallery.setParent(self, Qt.WindowType.Window)
+        verdicts = [self.command(name, name.capitalize(), VERDICT) for name in ("accept", "reject")]
+        verdicts.append(self.button("Gallery…", self.gallery.open, "Judge all detections together"))
         self.add(row(self.run_button, self.progress), self.detector, self.findings)
         self.add(self.table, stretch=1)
         self.add(row(*verdicts, export_button(self)), self.more)
@@ -109,12 +115,12 @@ class AnalysePanel(Panel):
 
     def _show(self) -> None:
         self._show_progress()
+        if self.session.tab != "analyse" and self.session.visible.results is not None:
+            return
         results, reactions = self.session.visible.results, self._reactions()
         if results is not None and reactions:
-            plot = results.exam.figure_plots()[-1]
-            line = plot.lines[min(self.session.eye, len(plot.lines) - 1)]
-            unit = next((f" {u}" for u in ("mm", "px") if f"({u}" in plot.axis_label), "")
-            sizes = [_before_and_after(line, reaction, unit) for reaction in reactions]
+            describe = partial(results.exam.describe_change, self.session.eye)
+            sizes = [describe(reaction.start_frame, reaction.end_frame) for reaction in reactions]
             verdicts = verdict_names(reactions, results.edits)
             self._cells = dict(zip(reactions, zip(sizes, verdicts, strict=True), strict=True))
         self.table.rows.fill(reactions, self._columns)
@@ -126,14 +132,3 @@ class AnalysePanel(Panel):
         track = results.tracks[self.session.eye]
         whose = f"Listed: the {track.name} eye (Shift+H)." if len(results.tracks) > 1 else ""
         return " ".join(filter(None, [f"{headline(results)}.", track.detection.message, whose]))
-
-
-def _before_and_after(line: Line, reaction: Reaction, unit: str) -> str:
-    """Describe a reaction's size, such as "8.3 → 6.9 mm"."""
-    levels = []
-    for start_s in (reaction.start_s - _LEVEL_S, reaction.end_s):
-        first, last = np.searchsorted(line.times, [start_s, start_s + _LEVEL_S])
-        sizes = line.raw[first : last + 1]
-        sizes = sizes[np.isfinite(sizes)]
-        levels.append(f"{np.median(sizes):.{1 if unit else 2}f}" if len(sizes) else "?")
-    return " → ".join(levels) + unit

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QFileDialog
+from qtpy.QtWidgets import QFileDialog, QLineEdit
 
 from napari_pupil.analysis.edits import annotations
 from napari_pupil.formats.export import export_annotations
@@ -15,9 +15,11 @@ from napari_pupil.gui.panels.importing import import_file
 from napari_pupil.gui.panels.table import Column, StretchTable, strength_column, time_columns
 from napari_pupil.gui.plugin import Plugin
 from napari_pupil.gui.preferences import prefer
-from napari_pupil.gui.widgets import combo_box, row, set_items
+from napari_pupil.gui.terms import BLIND, STRENGTH
+from napari_pupil.gui.widgets import combo_box, label, row, set_items, tooltip
 from napari_pupil.gui.workers import wait_for
 from napari_pupil.reactions import DIRECTIONS, STRENGTHS
+from napari_pupil.reports import colours
 from napari_pupil.storage.records import Interval, IntervalKind
 
 _PHASES = ("incision", "capsulorhexis", "phacoemulsification", "irrigation", "lens implantation")
@@ -30,6 +32,10 @@ _KINDS: dict[IntervalKind, tuple[str, ...]] = {
     "landmark": ("incision", "end of phaco", "lens in"),
     "blink": (),
 }
+_KINDS_TIP = (
+    "A window is the part of the video that counts, and an excluded stretch does not count. "
+    "A phase is a stage of the operation, and a landmark is a moment in it."
+)
 _FORMATS = {"CSV (*.csv)": ".csv", "Excel (*.xlsx)": ".xlsx", "ELAN (*.eaf)": ".eaf"}
 
 
@@ -38,7 +44,9 @@ class AnnotatePanel(Panel):
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__(plugin)
-        self.blind_box = self.check_box("Blind: hide the model and other raters", self._set_blind)
+        self.blind_box = self.check_box(
+            "Blind: hide the model and other raters", self._set_blind, BLIND
+        )
         tip = "With no marks, this records that there are no reactions."
         self.reviewed = self.check_box("I have watched the whole video", self._set_reviewed, tip)
         self.kind, self.name = combo_box(_KINDS), combo_box()
@@ -57,23 +65,31 @@ class AnnotatePanel(Panel):
                 for field in ("name", "rater", "note")
             ),
         ]
+        self.filter = QLineEdit(
+            placeholderText="Filter, such as: weak dilation", clearButtonEnabled=True
+        )
+        self.filter.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.filter.textChanged.connect(self.table.rows.filter)
+        self.filter.returnPressed.connect(self.setFocus)
+        self.unfinished = label()
+        self.unfinished.setStyleSheet(f"color: {colours.ERROR}")
+        self.kind.setToolTip(tooltip(_KINDS_TIP))
         command = self.command
         files: Actions = {"Import…": partial(import_file, self.session), "Export…": self._export}
         self.add(
             self.blind_box,
             row("Mark", self.kind, self.name),
-            row(
-                command("start", "Start"), command("end", "End"), command("delete", "Delete", False)
-            ),
-            row(*(command(strength, strength.capitalize()) for strength in STRENGTHS)),
-            row(command("direction", "Direction"), command("unclear", "Unclear")),
+            row(command("start", "Start"), command("end", "End"), command("delete", "Delete")),
+            row(*(command(name, name.capitalize()) for name in (*DIRECTIONS, "unclear"))),
+            row(*(command(strength, strength.capitalize(), STRENGTH) for strength in STRENGTHS)),
+            row(self.filter, self.unfinished),
         )
         self.add(self.table, stretch=1)
         self.add(row(self.reviewed, *(self.button(*item) for item in files.items())))
         self.kind.currentTextChanged.connect(self._on_kind)
         self.name.currentTextChanged.connect(self._on_name)
         self.name.activated.connect(lambda: self.setFocus())
-        self.session.listed["annotate"] = self._reactions
+        self.session.listed["annotate"] = self._listed
         self.session.changed.connect(self._show)
         self._on_kind()
         self._show()
@@ -83,6 +99,11 @@ class AnnotatePanel(Panel):
 
     def _reactions(self) -> list[Interval]:
         return [mark for mark in self.session.visible.intervals() if mark.kind == "reaction"]
+
+    def _listed(self) -> list[Interval]:
+        """List the reactions that pass the filter, in order of time."""
+        shown = set(self.table.rows.items)
+        return [mark for mark in self._reactions() if mark in shown]
 
     def _on_kind(self) -> None:
         names = _KINDS[self.kind.currentText()]
@@ -96,9 +117,12 @@ class AnnotatePanel(Panel):
 
     def _show(self) -> None:
         analysis, visible = self.session.analysis, self.session.visible
-        self.blind_box.setChecked(visible.origin == "blind")
+        self.blind_box.setChecked(visible.hides_model)
         self.reviewed.setChecked(analysis is not None and visible.rater in analysis.edits.reviews)
         self.table.rows.fill(visible.intervals(), self._columns)
+        count = sum(not m.direction and m.rater == visible.rater for m in self._reactions())
+        self.unfinished.setText(f"{count} unfinished: no direction")
+        self.unfinished.setVisible(count > 0)
 
     def _set_blind(self, blind: bool) -> None:
         self.session.set_blind(blind)
@@ -128,7 +152,7 @@ class AnnotatePanel(Panel):
 
 
 def _direction(mark: Interval) -> str:
-    return mark.direction if mark.kind == "reaction" else f"({mark.kind})"
+    return (mark.direction or "unfinished") if mark.kind == "reaction" else f"({mark.kind})"
 
 
 def _unclear(mark: Interval) -> str:

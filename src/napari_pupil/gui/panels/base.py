@@ -8,6 +8,7 @@ from qtpy.QtWidgets import QCheckBox, QMenu, QPushButton, QVBoxLayout, QWidget
 
 from napari_pupil.gui.keymap import COMMANDS
 from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.widgets import tooltip
 
 Actions = Mapping[str, Callable[[], object]]
 """What each entry of a menu, or each button, does."""
@@ -28,12 +29,12 @@ class Panel(QWidget):
             self.column.addWidget(widget, stretch)
 
     def button(self, text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
-        button = QPushButton(text, toolTip=tip, focusPolicy=Qt.FocusPolicy.NoFocus)
+        button = QPushButton(text, toolTip=tooltip(tip), focusPolicy=Qt.FocusPolicy.NoFocus)
         button.clicked.connect(lambda: self.plugin.perform(action))
         return button
 
     def check_box(self, text: str, action: Callable[[bool], object], tip: str = "") -> QCheckBox:
-        box = QCheckBox(text, toolTip=tip, focusPolicy=Qt.FocusPolicy.NoFocus)
+        box = QCheckBox(text, toolTip=tooltip(tip), focusPolicy=Qt.FocusPolicy.NoFocus)
         box.clicked.connect(lambda: self.plugin.perform(partial(action, box.isChecked())))
         return box
 
@@ -44,12 +45,11 @@ class Panel(QWidget):
             button.menu().addAction(title, partial(self.plugin.perform, action))
         return button
 
-    def command(self, name: str, text: str, show_key: bool = True) -> QPushButton:
-        """Make the button of a command in the keymap."""
+    def command(self, name: str, text: str, tip: str = "") -> QPushButton:
+        """Make the button of a command in the keymap, which shows its key."""
         command = COMMANDS[name]
-        text = f"{text} ({command.key_name.replace('Shift+', '⇧')})" if show_key else text
-        tip = f"{command.help} ({command.key_name})"
-        button = self.button(text, partial(self.plugin.run, name), tip)
+        tip = f"{command.help} ({command.key_name}){f'. {tip}' if tip else ''}"
+        button = self.button(command.with_key(text), partial(self.plugin.run, name), tip)
         if name in ("accept", "reject"):  # A double click must not judge the next one unseen.
             button.mouseDoubleClickEvent = lambda event: event.accept()
         return button

@@ -16,12 +16,14 @@ from napari_pupil.gui.panels.annotate import AnnotatePanel
 from napari_pupil.gui.panels.backups import BackupOffers
 from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.panels.correct import CorrectPanel
+from napari_pupil.gui.panels.inspector import InspectorPanel
 from napari_pupil.gui.panels.raters import rename_rater
 from napari_pupil.gui.panels.reflex import ReflexPanel
 from napari_pupil.gui.panels.score import ScorePanel
 from napari_pupil.gui.panels.study import StudyPanel
 from napari_pupil.gui.panels.video_kind import VideoKindPanel
 from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.preferences import preferences
 from napari_pupil.gui.widgets import label, row
 from napari_pupil.reports import colours
 
@@ -64,13 +66,17 @@ class ControlPanel(Panel):
             "Rename or merge a rater…": partial(rename_rater, self.session),
         }
         self.rater = self.menu("Rater", raters)
-        undo, redo = (self.command(name, name.capitalize(), False) for name in ("undo", "redo"))
-        keys = self.button("Keys", self._show_keys)
-        header = row(self.menu("Open", opening), self.rater, undo, redo, keys)
-        header.layout().setStretch(1, 3)
-        self.add(header, self.video_kind)
+        self.rater.setToolTip("The person whose name is stored with each mark and correction")
+        undo, redo = (self.command(name, name.capitalize()) for name in ("undo", "redo"))
+        open_button = self.menu("Open", opening)
+        self._recent = open_button.menu().addMenu("Recent")
+        self._recent.aboutToShow.connect(self._list_recent)
+        self.header = row(open_button, self.rater, self.button("Keys", self._show_keys))
+        self.header.layout().setStretch(1, 2)
+        self.inspector = InspectorPanel(plugin)
+        self.add(self.header, self.video_kind)
         self.add(self.tabs, stretch=1)
-        self.add(self.message)
+        self.add(self.inspector, self.message, row(undo, redo))
         self.session.said.connect(self._say)
         self.session.changed.connect(self._show)
         self._say("", False)
@@ -88,16 +94,28 @@ class ControlPanel(Panel):
                 self.tabs.setTabVisible(index, shown)
 
     def _on_tab(self, index: int) -> None:
-        self.plugin.edge_points.stop()
-        # A stray click on the picture must not paint while the user is doing another job.
-        for layer in map(self.plugin.layers.get, ("masks", "ellipses")):
-            if _TABS[index] != "correct" and layer is not None:
-                layer.mode = "pan_zoom"
+        self.plugin.tools.put_down()
         self.session.set_tab(_TABS[index])
 
     def _say(self, message: str, is_error: bool) -> None:
         self.message.setText(message)
+        self.message.setVisible(bool(message))
         self.message.setStyleSheet(f"color: {colours.ERROR}; font-weight: bold" if is_error else "")
+
+    def _list_recent(self) -> None:
+        self._recent.clear()
+        for title, action in self.recent_actions(10).items():
+            self._recent.addAction(title, partial(self.plugin.perform, action))
+
+    def recent_actions(self, count: int) -> Actions:
+        """Return a way to open each of the latest recordings, by its folder and name."""
+        paths = (recent.path for recent in preferences().recent[:count])
+        return {
+            f"{path.parent.name} / {path.name.removesuffix('.pupil')}".replace("&", "&&"): partial(
+                self.open, path
+            )
+            for path in paths
+        }
 
     def open(self, *paths: Path, paired: bool = False) -> None:
         """Open the recording that these files make up."""
@@ -123,11 +141,15 @@ class ControlPanel(Panel):
     def _show_keys(self) -> None:
         tables = []
         for title, group in GROUPS.items():
-            keys = [("Left, Right", "One frame")] if title == "Move" else []
+            keys = (
+                [("Left, Right", "One frame"), ("Space", "Play or pause, unless a tool draws")]
+                if title == "Move"
+                else []
+            )
             keys += [(command.key_name, command.help) for command in group.values()]
             rows = "".join(f"<tr><td>{html.escape(k)}&nbsp;&nbsp;<td>{text}" for k, text in keys)
             tables.append(f"<table><tr><td colspan=2><b>{title}</b>{rows}</table>")
-        left, right = "<br>".join(tables[:2]), "<br>".join(tables[2:])
+        left, right = ("<br>".join(tables[n] for n in some) for some in ((0, 1, 3), (2, 4)))
         dialog = QDialog(self, windowTitle="Keys")
         QVBoxLayout(dialog).addWidget(
             QLabel(f"<table cellpadding=8><tr><td>{left}<td>{right}</table>")

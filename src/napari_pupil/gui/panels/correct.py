@@ -3,64 +3,88 @@
 from functools import partial
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.analysis.edits.corrections import DiscName
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.datasets.corrected import teaching_frames
-from napari_pupil.geometry import IRIS_LABEL, PUPIL_LABEL
 from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.panels.learning import LearningDialog
 from napari_pupil.gui.plugin import Plugin
-from napari_pupil.gui.widgets import combo_box, label, row, set_items
+from napari_pupil.gui.terms import CONFIDENCE, LIMBUS
+from napari_pupil.gui.tools import Tool
+from napari_pupil.gui.widgets import combo_box, label, row, set_items, switch, tooltip
 from napari_pupil.training.requirements import why_training_is_unavailable
 
 _MIN_FRAMES_TO_LEARN = 5
-_DISCS: tuple[DiscName, ...] = ("pupil", "limbus")
+_TOOLS: dict[Tool, tuple[str, str]] = {
+    "paint pupil": ("Pupil", "Paint the whole pupil, also where an instrument covers it"),
+    "paint iris": ("Iris", "Paint the iris. This also trims a pupil."),
+    "erase": ("Erase", "Erase paint"),
+    "adjust": ("Adjust", "Move, resize or turn an ellipse by its handles"),
+    "new pupil": ("New pupil", "Drag a box round the pupil"),
+    "new limbus": ("New limbus", f"Drag a box round {LIMBUS}"),
+    "click pupil": ("Pupil", "Click five or more points on the pupil's edge"),
+    "click limbus": ("Limbus", f"Click five or more points on {LIMBUS}"),
+}
+_CARRYING = (
+    "A keyframe is a frame that you corrected or checked. It is tracked through the highlighted "
+    "range, or until the prediction is right again."
+)
 
 
 class CorrectPanel(Panel):
-    """Chooses napari's drawing tools, and runs the correcting commands."""
+    """Chooses the drawing tools, and runs the correcting commands."""
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__(plugin)
-        self.state, self.eye = label(), combo_box()
+        self.state, self.eye, self.scope = label(), combo_box(), label()
+        self.state.setToolTip(tooltip(CONFIDENCE))
         self.eye.setToolTip("The eye that these buttons apply to (Shift+H)")
         self.eye.activated.connect(self.session.set_eye)
         self.learning: LearningDialog | None = None
         button, command = self.button, self.command
+        pulling = "Where the model found nothing, click in the pupil."
+        self.tools = {"pull": switch(command("pull", "Drag an edge", pulling))} | {
+            tool: switch(button(text, partial(plugin.tools.choose, tool), tip))
+            for tool, (text, tip) in _TOOLS.items()
+        }
+        tools = list(self.tools.values())
         self.add(
-            row(command("doubt", "Next doubtful stretch"), self.eye),
+            row(
+                command("doubt", "Next problem", "The one that matters most comes first."), self.eye
+            ),
             self.state,
+            row(tools[0], command("copy", "Copy previous")),
+            row("Paint", *tools[1:4]),
+            row("Ellipse", *tools[4:7]),
+            row("Click the edge of the", *tools[7:]),
             row(
-                "Paint",
-                button("Pupil", partial(self._paint, PUPIL_LABEL)),
-                button("Iris", partial(self._paint, IRIS_LABEL), "Also trims a pupil"),
-                button("Erase", partial(self._use_tool, "masks", "erase")),
+                command("carry_back", "Carry back", _CARRYING),
+                command("carry", "Carry on", _CARRYING),
             ),
+            self.scope,
             row(
-                "Ellipse",
-                button("Adjust", partial(self._use_tool, "ellipses", "select"), "Move or resize"),
-                *(button(f"New {disc}", partial(self._draw_ellipse, disc)) for disc in _DISCS),
-            ),
-            row(
-                "Click the edge of the",
-                *(button(d.capitalize(), partial(plugin.edge_points.start, d)) for d in _DISCS),
-            ),
-            row(command("copy", "Copy previous"), command("fill", "Fill between")),
-            label("For this frame, or for a range that you drag on the plot:"),
-            row(
-                command("check", "Checked"),
+                command("check", "Checked", "No later model changes it."),
                 command("no_eye", "No eye"),
                 command("revert", "Revert"),
             ),
         )
         self.column.addStretch()
-        learn = button("Learn from my corrections", self._learn)
-        self.add(row(command("suggest", "Suggest a frame", False), learn))
+        learn = button(
+            "Learn from my corrections", self._learn, "Train a model of your own on them"
+        )
+        self.add(row(command("suggest", "Suggest a frame"), learn))
         if reason := why_training_is_unavailable():
             learn.setEnabled(False)
             self.add(label(reason))
-        self.session.changed.connect(self._show)
-        self.session.frame_changed.connect(self._show)
+        session = self.session
+        for signal in (session.changed, session.frame_changed, session.selection_changed):
+            signal.connect(self._show)
+        for signal in (session.changed, plugin.tools.changed):
+            signal.connect(self._show_tool)
+
+    def _show_tool(self) -> None:
+        active = self.plugin.tools.active
+        for tool, button in self.tools.items():
+            button.setChecked(tool == active)
 
     def _show(self) -> None:
         session, analysis = self.session, self.session.visible.results
@@ -73,27 +97,21 @@ class CorrectPanel(Panel):
         self.eye.setVisible(len(names) > 1)
         table, frame = analysis.tracks[session.eye].frame_table, session.frame
         if correction := analysis.edits.corrections.get((frame, session.eye)):
-            state = f"{correction.kind.replace('_', ' ')}, by {correction.rater}"
+            kind = correction.kind.replace("_", " ").replace("corrected", "keyframe, corrected")
+            state = f"{kind} by {correction.rater}"
         elif table["status"].iat[frame] == "blink":
             state = "blink"
         else:
             state = table["reason"].iat[frame] or f"confidence {table['confidence'].iat[frame]:.2f}"
+        if table["status"].iat[frame] == "missing" and self.plugin.tools.active == "pull":
+            state += ". Click in the pupil to draw the eye."
         self.state.setText(f"Frame {frame}: {state}")
-
-    def _use_tool(self, role: str, mode: str) -> None:
-        self.session.require_rater()
-        self.plugin.edge_points.stop()
-        self.plugin.layers.restore()
-        self.plugin.layers.activate(role, mode)
-        self.plugin.ellipses.drawing = None
-
-    def _paint(self, label_value: int) -> None:
-        self._use_tool("masks", "paint")
-        self.plugin.layers.get("masks").selected_label = label_value
-
-    def _draw_ellipse(self, disc: DiscName) -> None:
-        self._use_tool("ellipses", "add_ellipse")
-        self.plugin.ellipses.drawing = disc
+        first, last = session.highlighted_frames
+        self.scope.setText(
+            f"For the highlighted frames, {first} to {last}:"
+            if first < last
+            else "For this frame, or for a range that you drag on the plot:"
+        )
 
     def _learn(self) -> None:
         """Train on this recording, and on those of the same kind in the open study."""

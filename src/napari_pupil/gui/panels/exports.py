@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QPushButton
 
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.anonymisation import REVEALABLE, Sharing
-from napari_pupil.gui.dialogs import Question, ask_folder
+from napari_pupil.gui.dialogs import Question, ask_folder, ask_form
 from napari_pupil.gui.forms import build_form
 from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.session import Session
@@ -18,10 +18,13 @@ from napari_pupil.gui.widgets import show_file
 from napari_pupil.gui.workers import Progress, wait_for
 from napari_pupil.reports.cohort import COHORT_REPORT
 from napari_pupil.reports.export import Extras, export_recording, export_study
+from napari_pupil.reports.figures.options import MAX_PICTURED, FigureOptions, parse_range
 from napari_pupil.reports.recording import REPORT
 from napari_pupil.study.cohort import Cohort
 
 _NAMED, _ANONYMOUS = "Export with names…", "Export anonymously…"
+# A figure of the selection shows this much time on either side.
+_MARGIN_S = 10
 _EXPLANATION = (
     "An export with names is for your own use.\n\nAn anonymous export is for sharing. It has study "
     "IDs, codes for raters, no free text, and only the eye in its pictures. Its folder holds "
@@ -37,6 +40,37 @@ class _Exceptions(BaseModel):
     notes: bool = Field(False, title="Notes on marks")
     pictures: bool = Field(False, title="Whole pictures, less the blackouts")
     keep: str = Field("", title="Columns of the sheet", description="Separate them with commas.")
+
+
+class _FigureChoices(BaseModel):
+    """The form for `FigureOptions`."""
+
+    time_range: str = Field("", title="Seconds, such as 10:40", description="Empty for all.")
+    curves: str = Field("", title="Curves")
+    phases: bool = Field(True, title="Phases and landmarks")
+    pictures: int = Field(0, ge=0, le=MAX_PICTURED, title="Reactions with pictures")
+    column: bool = Field(False, title="One column wide (85 mm), not two")
+    trial_range: str = Field("", title="Seconds of a trial, such as -0.5:8")
+    percent: bool = Field(False, title="Trials in percent of the baseline")
+
+
+def _export_figure(session: Session) -> None:
+    results, chosen = session.visible.require_results(), session.selection
+    names = list(_FigureChoices.model_fields)[: None if results.exam.reflexes else -2]
+    curves = {"": "The usual ones"} | {name: name for name in results.exam.plots()}
+    form = build_form(_FigureChoices, names, {"curves": curves})
+    if chosen is not None:
+        start_s, end_s = results.times[[chosen.start_frame, chosen.end_frame]]
+        form["time_range"].value = f"{max(start_s - _MARGIN_S, 0):.0f}:{end_s + _MARGIN_S:.0f}"
+    text = "The figure is saved as SVG, PDF and PNG, with its numbers as CSV."
+    values = _FigureChoices(**ask_form("Figure", text, "Go on", form))
+    figures = FigureOptions(
+        parse_range(values.time_range),
+        [values.curves] if values.curves else (),
+        trial_range_s=parse_range(values.trial_range),
+        **values.model_dump(include={"phases", "pictures", "column", "percent"}),
+    )
+    _export_recording(session, Extras(plot=True, figures=figures))
 
 
 def ask_sharing() -> Sharing:
@@ -59,6 +93,7 @@ def export_button(panel: Panel) -> QPushButton:
     actions: Actions = {
         "Tables…": partial(export, Extras()),
         "Tables, report and plot…": partial(export, Extras(plot=True, report=True)),
+        "A figure for a paper…": partial(_export_figure, panel.session),
         "Video of the selection, with outlines…": partial(export, Extras(), of_selection=True),
         "Whole video, with outlines…": partial(export, Extras(overlay=True)),
         "Corrected frames, for training…": partial(export, Extras(frames=True)),
@@ -86,6 +121,8 @@ def _export_recording(session: Session, extras: Extras, of_selection: bool = Fal
     session.say(f"Exported into {folder}.{describe_renamed(renamed)}")
     if extras.report:
         show_file(folder / REPORT)
+    elif extras.plot:
+        show_file(folder / "plot.png")
 
 
 def export_cohort(session: Session, cohort: Cohort, start: Path) -> None:

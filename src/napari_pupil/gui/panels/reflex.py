@@ -1,113 +1,216 @@
-"""The Reflex tab: set the stimuli of a light-reflex exam, and go through its reflexes."""
+"""The Reflex tab: a light-reflex exam's trials, lights, blinks and means."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QTabBar
+
+from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import stimuli
+from napari_pupil.errors import PupilError
 from napari_pupil.formats.traces import read_stimuli
 from napari_pupil.gui.dialogs import ask_file, ask_form
 from napari_pupil.gui.forms import build_form, show_values
 from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.panels.table import Column, StretchTable, number_column, time_columns
 from napari_pupil.gui.plugin import Plugin
-from napari_pupil.gui.widgets import combo_box, label, row
+from napari_pupil.gui.reflex_editor import Light, Trial, blinks_of, lights_of, trials_of
+from napari_pupil.gui.widgets import combo_box, label, row, tooltip
 from napari_pupil.reflex import Protocol, Reflex
 from napari_pupil.reflex.comparison import RAPD_FORMULA
-from napari_pupil.signals import nearest
-from napari_pupil.storage.records import Interval
+from napari_pupil.reflex.conditions import TrialGroup, group_trials, mean_value
+from napari_pupil.reflex.parameters import VALUES
+from napari_pupil.reflex.stimuli import SIDES, condition_label
+from napari_pupil.reports.glossary import describe_column
 
 _SOURCES = {
-    "brightness": "found in the brightness",
+    "brightness": "found in the picture",
+    "picture": "seen by a rater",
     "imported": "imported",
     "protocol": "from a protocol",
-    "hand": "placed by hand, so there is no latency",
+    "hand": "placed roughly, so there is no latency",
+}
+# Each value's heading, with the most used first.
+_HEADINGS = {
+    "amplitude_percent": "Amplitude\n%",
+    "latency_s": "Latency\ns",
+    "baseline": "Baseline\n{unit}",
+    "minimum": "Minimum\n{unit}",
+    "amplitude": "Amplitude\n{unit}",
+    "response_percent": "Response\n%",
+    "mean_constriction_velocity": "Mean velocity\n{unit}/s",
+    "max_constriction_velocity": "Peak velocity\n{unit}/s",
+    "dilation_velocity": "Dilation\n{unit}/s",
+    "t75_s": "T75\ns",
+    "size_6s_after_off": "6 s after\n{unit}",
+    "pipr_6s_percent": "PIPR 6 s\n%",
+    "pipr_area_percent_s": "PIPR area\n% × s",
 }
 
 
 @dataclass(frozen=True)
-class Trial:
-    """One pupil's reflex, on the frames of its stimulus."""
+class _Mean:
+    """A row of the means. Selecting it shows its first trial."""
 
     start_frame: int
     end_frame: int
-    reflex: Reflex
+    group: TrialGroup
+    trials: list[Reflex]
 
-    def value(self, name: str) -> float:
-        return float(self.reflex.values.get(name, math.nan))
 
-    @property
-    def note(self) -> str:
-        """Why the trial is left out, or has no latency."""
-        reasons, excluded = self.reflex.reasons, self.reflex.excluded
-        return "; ".join(r for r in reasons if excluded or r.startswith(("latency", "no ")))
+def _means_of(results: Analysis) -> list[_Mean]:
+    return [
+        _Mean(first.start_frame, first.end_frame, group, trials)
+        for group, trials in group_trials(results.exam.reflexes).items()
+        for first in [Light.of(results, trials[0].stimulus)]
+    ]
+
+
+_TABLES: dict[str, Callable[[Analysis], list[Any]]] = {
+    "Trials": trials_of,
+    "Lights": lights_of,
+    "Blinks": blinks_of,
+    "Means": _means_of,
+}
+
+
+def _side(name: str) -> str:
+    return name.replace("unknown", "?")
+
+
+def _value_columns(value: Callable[[str, Any], float], unit: str) -> list[Column]:
+    return [
+        number_column(
+            _HEADINGS[name].format(unit=unit),
+            partial(value, name),
+            ("{:.1f}" if "percent" in name else "{:.2f}").format,
+            describe_column(name).meaning,
+        )
+        for name in sorted(VALUES, key=list(_HEADINGS).index)
+    ]
+
+
+def _note(trial: Trial) -> str:
+    """Say why a trial is left out or has no latency, or how exact its latency is."""
+    reflex = trial.reflex
+    notes = [r for r in reflex.reasons if reflex.excluded or r.startswith(("latency", "no "))]
+    if not math.isnan(reflex.latency_uncertainty_s):
+        notes.append(f"latency ± {reflex.latency_uncertainty_s:.2f} s")
+    return "; ".join(notes)
 
 
 class ReflexPanel(Panel):
-    """Lists each pupil's reflex to each light."""
+    """Lists each pupil's reflex to each light, and lets the lights and blinks be edited."""
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__(plugin)
         self.lights, self.findings = label(), label()
-        self.findings.setToolTip(f"<p>The RAPD score is {RAPD_FORMULA}.</p>")
+        self.findings.setToolTip(tooltip(f"The RAPD score is {RAPD_FORMULA}."))
         self.side = combo_box(["right", "left", "both"])
+        self.side.setToolTip("The eye that the selected light, or the next that you mark, is on")
         tip = "The patient's right eye is on the picture's right."
         self.mirrored = self.check_box("Mirrored", partial(self._configure, "mirrored"), tip)
-        tip = "In the picture's brightness, while no lights are stored."
+        tip = "In the picture's brightness and the cornea's glints, while no lights are stored."
         self.find_light = self.check_box(
             "Look for light", partial(self._configure, "find_light"), tip
         )
+        self.views = QTabBar(focusPolicy=Qt.FocusPolicy.NoFocus, drawBase=False)
+        for title in _TABLES:
+            self.views.addTab(title)
         self.table = StretchTable(self.session)
-        self._columns = [
-            time_columns(self.session)[0],
-            Column("Lit", lambda t: t.reflex.stimulus.eye.replace("unknown", "?")),
-            Column("Pupil", lambda t: t.reflex.eye.replace("unknown", "?")),
-            number_column("Amplitude", lambda t: t.value("amplitude_percent"), "{:.1f} %".format),
-            number_column("Latency", lambda t: t.value("latency_s"), "{:.2f} s".format),
-            Column("Note", lambda t: t.note),
-        ]
-        self._edit = self.button(
-            "Edit", self._keep_found, "Store the lights, to move or delete them"
-        )
-        sources = self.button("Import…", self._import), self.button("Protocol…", self._protocol)
-        self.add(self.findings)
+        self.table.may_edit = lambda item: item.stimulus.source != "none"
+        self.table.on_edit = lambda *edit: plugin.perform(partial(self._on_edit, *edit))
+        self._columns: dict[tuple[str, str], list[Column]] = {}
+        sources = {"Import a table…": self._import, "Enter a protocol…": self._protocol}
+        self.add(self.findings, self.views)
         self.add(self.table, stretch=1)
         self.add(
             self.lights,
-            row(*sources, self._edit, self.command("delete", "Delete", False)),
+            row(self.command("start", "Light on here"), self.command("end", "Light off here")),
+            row(
+                self.menu("Lights", sources),
+                self.command("unclear", "Exclude"),
+                self.command("delete", "Delete"),
+            ),
             row("Light on", self.side, self.find_light, self.mirrored),
         )
-        self.side.setToolTip("The eye that the selected light, or the next that you draw, is on")
         self.side.activated.connect(lambda: plugin.perform(self._on_side))
+        self.views.currentChanged.connect(lambda: self._show())
         self.session.listed["reflex"] = lambda: [
-            *{t.start_frame: t for t in self._trials()}.values()
+            *{item.start_frame: item for item in self._rows()}.values()
         ]
         self.session.changed.connect(self._show)
         self.session.selection_changed.connect(self._follow_selection)
 
-    def _trials(self) -> list[Trial]:
-        if (results := self.session.visible.results) is None:
-            return []
-        frame = partial(nearest, results.times)
-        reflexes = results.exam.reflexes
-        return [Trial(frame(r.stimulus.start_s), frame(r.stimulus.end_s), r) for r in reflexes]
+    @property
+    def _view(self) -> str:
+        return str(self.views.tabText(self.views.currentIndex()))
+
+    def _rows(self) -> list[Any]:
+        results = self.session.visible.results
+        return [] if results is None else _TABLES[self._view](results)
+
+    def _make_columns(self, unit: str) -> list[Column]:
+        start, length = time_columns(self.session)
+        lit = Column("Lit", lambda t: t.stimulus.eye, _side, "eye", SIDES)
+        if self._view == "Blinks":
+            return [start, length]
+        if self._view == "Lights":
+            return [
+                Column("On\ns", lambda t: t.stimulus.start_s, "{:.3f}".format, "start_s"),
+                Column("Off\ns", lambda t: t.stimulus.end_s, "{:.3f}".format, "end_s"),
+                lit,
+                Column("Condition", lambda t: t.stimulus.condition, field="condition"),
+                Column(
+                    "Intensity",
+                    lambda t: t.stimulus.intensity or 0,
+                    lambda value: f"{value:g}" if value else "",
+                    "intensity",
+                ),
+                Column(
+                    "Note",
+                    lambda t: "excluded" if t.stimulus.excluded else _SOURCES[t.stimulus.source],
+                ),
+            ]
+        if self._view == "Means":
+            return [
+                Column("Condition", lambda m: m.group.label),
+                Column("Lit", lambda m: m.group.lit_eye, _side),
+                Column("Pupil", lambda m: m.group.eye, _side),
+                Column("Trials", lambda m: len(m.trials)),
+                *_value_columns(lambda name, m: mean_value(m.trials, name), unit),
+            ]
+        values = _value_columns(lambda name, t: t.reflex.values.get(name, math.nan), unit)
+        condition = Column(
+            "Condition", lambda t: condition_label(t.stimulus.condition, t.stimulus.intensity)
+        )
+        pupil = Column("Pupil", lambda t: t.reflex.eye, _side)
+        return [start, lit, pupil, *values[:2], Column("Note", _note), condition, *values[2:]]
 
     def _show(self) -> None:
         visible = self.session.visible
         if self.session.tab != "reflex":
             return
-        self.table.rows.fill(self._trials(), self._columns)
         self.setEnabled(visible.results is not None)
         if (results := visible.results) is None:
+            self.table.rows.fill([], [])
             self.findings.setText(visible.notice)
             self.lights.clear()
             return
+        # The table keeps an open editor only while its columns are the same objects.
+        if (key := (self._view, results.exam.pupil_sizes(0)[1])) not in self._columns:
+            self._columns[key] = self._make_columns(key[1])
+        self.table.rows.fill(self._rows(), self._columns[key])
         lights = results.exam.stimuli
         self.findings.setText("\n".join(results.exam.findings()))
+        self.findings.setVisible(bool(self.findings.text()))
         sources = "; ".join(dict.fromkeys(_SOURCES[light.source] for light in lights))
-        unlit = "No light is known, so there is no latency."
+        unlit = "No light is known, so there is no latency. Go to its first frame, and press G."
         self.lights.setText(f"Lights: {len(lights)}, {sources}." if lights else unlit)
-        self._edit.setEnabled(bool(lights) and not results.edits.marked("stimulus"))
         self.mirrored.setChecked(results.settings.mirrored)
         self.mirrored.setEnabled(len(results.tracks) > 1)
         self.find_light.setChecked(results.settings.find_light)
@@ -116,30 +219,36 @@ class ReflexPanel(Panel):
     def _configure(self, name: str, value: bool) -> None:
         self.session.require_analysis().configure(**{name: value})
 
-    def _selected_light(self) -> Interval | None:
-        chosen = self.session.selection
-        return chosen if isinstance(chosen, Interval) and chosen.kind == "stimulus" else None
-
     def _follow_selection(self) -> None:
-        if (light := self._selected_light()) is not None:
-            self.side.setCurrentText(light.name)
-            self.plugin.annotator.lit_side = self.side.currentText()
+        if isinstance(chosen := self.session.selection, Light):
+            self.side.setCurrentText(chosen.stimulus.eye)
+            self.plugin.reflex_editor.lit_side = self.side.currentText()
 
     def _on_side(self) -> None:
-        self.plugin.annotator.lit_side = side = self.side.currentText()
-        if self._selected_light() is not None:
-            self.plugin.annotator.amend(name=side)
+        self.plugin.reflex_editor.lit_side = side = self.side.currentText()
+        if isinstance(chosen := self.session.selection, Light) and chosen.stimulus.source != "none":
+            self.plugin.reflex_editor.change(eye=side)
 
-    def _keep_found(self) -> None:
-        stimuli.keep_found(self.session.require_analysis(), self.session.require_rater())
-        self.session.say(
-            "Click a light on the plot to drag its edges, change its eye or delete it."
-        )
+    def _on_edit(self, light: Light, field: str, text: str) -> None:
+        value: Any = text.strip()
+        if field == "intensity" and not value:
+            value = None
+        elif field in ("start_s", "end_s", "intensity"):
+            try:
+                value = float(value.replace(",", "."))
+            except ValueError:
+                raise PupilError(f'"{text}" is not a number.') from None
+            if (
+                f"{value:.3f}" == f"{getattr(light.stimulus, field) or 0:.3f}"
+                and field != "intensity"
+            ):
+                return  # The cell was opened and left as it was.
+        self.plugin.reflex_editor.change(light.stimulus, **{field: value})
 
     def _import(self) -> None:
         analysis, rater = self.session.require_analysis(), self.session.require_rater()
         kinds = "Tables (*.csv *.tsv *.txt *.xlsx)"
-        path = ask_file("Lights: start_s, end_s, eye", analysis.path.parent, kinds)
+        path = ask_file("Lights: start_s, end_s, eye, condition", analysis.path.parent, kinds)
         stimuli.set_stimuli(analysis, read_stimuli(path), rater)
 
     def _protocol(self) -> None:
@@ -147,4 +256,4 @@ class ReflexPanel(Panel):
         form, now_s = build_form(Protocol), float(analysis.times[self.session.frame])
         show_values(form, Protocol(first=max(now_s, 0), on=3, off=1, count=6).model_dump())
         values = ask_form("Protocol", "Lights at even intervals.", "Set the lights", form)
-        stimuli.set_stimuli(analysis, Protocol(**values).stimuli(), rater)
+        stimuli.set_stimuli(analysis, Protocol.checked(**values).stimuli(), rater)

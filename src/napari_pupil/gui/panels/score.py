@@ -1,7 +1,7 @@
 """The Score tab: score the detections against a rater, or compare two raters."""
 
 from collections.abc import Sequence
-from itertools import product
+from itertools import combinations, product
 
 from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 
@@ -10,11 +10,21 @@ from napari_pupil.analysis.edits import consensus
 from napari_pupil.errors import PupilError
 from napari_pupil.evaluation.truth import Outcome, compare_with_rater, outcomes
 from napari_pupil.exams.consensus import Event, compare_raters, settlement
+from napari_pupil.gui import terms
+from napari_pupil.gui.dialogs import ask_choice
 from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.panels.table import Column, StretchTable, time_columns
 from napari_pupil.gui.plugin import Plugin
 from napari_pupil.gui.session import Stretch
-from napari_pupil.gui.widgets import combo_box, describe_mark, format_time, label, row, set_items
+from napari_pupil.gui.widgets import (
+    combo_box,
+    describe_mark,
+    format_time,
+    label,
+    row,
+    set_items,
+    tooltip,
+)
 from napari_pupil.reactions import scoring
 from napari_pupil.storage.records import CONSENSUS, Interval
 
@@ -23,7 +33,12 @@ _RULES: dict[str, scoring.MatchRule] = {
     "Match if the overlap (IoU) is above 0.3": 0.3,
     "Match as Sokolova et al. do (their Eq. 5)": "paper",
 }
-_SUBSETS = ("All", "Medium+", "Strong", "Obvious")
+_SUBSETS = {
+    "All": "Every true reaction",
+    "Medium+": "Medium and strong reactions",
+    "Strong": "Strong reactions",
+    "Obvious": "Those that are not marked as unclear",
+}
 _SCORES = {
     "Recall": "The share of the true reactions that were detected",
     "Precision": "The share of the detections that are true",
@@ -57,17 +72,23 @@ class ScorePanel(Panel):
         grid.addWidget(self.rule, 0, 0, 1, 5)
         self.cells = {place: QLabel() for place in product(_SCORES, range(len(_SUBSETS)))}
         for column, subset in enumerate(_SUBSETS, 1):
-            grid.addWidget(QLabel(subset), 1, column)
+            grid.addWidget(QLabel(subset, toolTip=_SUBSETS[subset]), 1, column)
         for line, (name, tip) in enumerate(_SCORES.items(), 2):
             grid.addWidget(QLabel(name, toolTip=tip), line, 0)
             for column in range(len(_SUBSETS)):
                 grid.addWidget(self.cells[name, column], line, column + 1)
-        start = self.button("Start consensus", self._start_consensus, "Take what both marked alike")
+        start = self.button(
+            "Start consensus",
+            self._start_consensus,
+            f"Take what both marked alike. {terms.CONSENSUS}",
+        )
+        self._compare_button = self.button("Compare two raters, blind…", self._compare_blind)
+        self.rule.setToolTip(tooltip(terms.IOU))
         self._settling = row(
             start, self.command("accept", "First"), self.command("reject", "Second")
         )
         self._raters = row(self.first, "against", self.second)
-        self.add(self._raters, self._scores, self.summary)
+        self.add(self._raters, self._scores, self.summary, self._compare_button)
         self.add(self.table, stretch=1)
         self.add(self._settling)
         for box in (self.first, self.second, self.rule):
@@ -81,9 +102,15 @@ class ScorePanel(Panel):
 
     def _show(self) -> None:
         session = self.session
-        results = session.visible.results if session.tab == "score" else None
-        raters = [] if results is None else results.edits.raters()
-        self._offer(raters)
+        visible = session.visible
+        results = visible.comparison if session.tab == "score" else None
+        raters = [] if results is None else visible.raters(results.edits.raters())
+        if compared := raters and visible.compared:
+            for box, name in zip((self.first, self.second), compared, strict=True):
+                set_items(box, [name], name)
+        else:
+            self._offer(raters)
+        self._compare_button.setVisible(visible.hides_model and not compared)
         between_raters = self.second.currentText() != _DETECTOR
         scored: list[Outcome] | None = None
         self._listed = ()
@@ -103,6 +130,19 @@ class ScorePanel(Panel):
         self._settling.setVisible(between_raters)
         columns = self._event_columns if between_raters else self._outcome_columns
         self.table.rows.fill(self._listed, columns)
+
+    def _compare_blind(self) -> None:
+        raters = [r for r in self.session.require_analysis().edits.raters() if r != CONSENSUS]
+        if len(raters) < 2:
+            raise PupilError("Two raters must have annotated this recording first.")
+        raters.sort(key=lambda rater: rater != self.session.rater)
+        pairs = list(combinations(raters, 2))
+        text = (
+            "This shows both raters' marks, and nothing of the model. Finish your own first: any "
+            "that you make or change from now on no longer count as blind."
+        )
+        choice = ask_choice("Compare", text, [" and ".join(p) for p in pairs], "Show their marks")
+        self.session.compare_blind(*pairs[choice])
 
     def _offer(self, raters: list[str]) -> None:
         preferred = (self.first.currentText(), CONSENSUS, self.session.rater, *raters)
@@ -150,7 +190,8 @@ class ScorePanel(Panel):
         return differences
 
     def _start_consensus(self) -> None:
-        results, rater = self.session.visible.require_results(), self.session.require_rater()
+        visible, rater = self.session.visible, self.session.require_rater()
+        results = visible.comparison or visible.require_results()
         events = self._events(results)
         consensus.settle_agreed(results, events, rater)
         self.session.select(next((event for event in events if not self._is_settled(event)), None))

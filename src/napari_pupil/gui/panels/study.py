@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from qtpy.QtWidgets import QProgressBar
 
 from napari_pupil.errors import PupilError
@@ -18,6 +19,7 @@ from napari_pupil.gui.panels.exports import export_cohort
 from napari_pupil.gui.panels.table import Column, StretchTable, number_column
 from napari_pupil.gui.panels.validate import ValidatePanel
 from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.preferences import prefer, preferences
 from napari_pupil.gui.widgets import combo_box, label, row, set_items, show_file
 from napari_pupil.gui.workers import ChildProcess, Worker, wait_for
 from napari_pupil.reports.html import shown
@@ -27,6 +29,7 @@ from napari_pupil.study.discovery import find_cohort, require_current_sheet
 from napari_pupil.study.entries import find_entries
 from napari_pupil.study.files import RESULTS, SHEET, find_videos, own_sheet
 from napari_pupil.study.member import CohortMember
+from napari_pupil.study.review import Need, need_of_review
 from napari_pupil.study.sheet_draft import draft_sheet, suggest_groups
 
 _FIGURES = {
@@ -38,6 +41,10 @@ _FIGURES = {
     "Measured": "measured_share",
 }
 _NEEDS_KIND, _TO_REVIEW = "choose its kind", "to review"
+_NEED_TIP = (
+    "The need of review: it grows with unmeasured frames, low confidence and open verdicts. "
+    "Next to review takes the highest first."
+)
 _UPDATE = "Measure them again"
 
 
@@ -69,7 +76,10 @@ class StudyPanel(Panel):
         listing.add(row(folder, sheet, self.run_button), self.progress, self.summary)
         listing.add(self.table, stretch=1)
         listing.add(row("Count the reactions of", self.reactions_by))
-        listing.add(row(review, self.validate.menu_button, export))
+        tip = "Compare groups, score and tune the detector, and save figures for a paper"
+        listing.add(row(review, self.button("Results…", self._show_results, tip)))
+        listing.add(row(self.validate.menu_button, export))
+        self.results_window: Any = None
         self.add(listing, stretch=1)
         self.add(self.validate)
         self.progress.hide()
@@ -84,6 +94,7 @@ class StudyPanel(Panel):
     def open_folder(self, folder: Path) -> None:
         self.reader.cancel()
         self.folder, self.session.cohort = folder.absolute(), None
+        prefer(study=self.folder)
         self.table.rows.fill([], [])
         self.summary.setText("Reading the folder…")
         self._read()
@@ -126,6 +137,8 @@ class StudyPanel(Panel):
             self._show()
             if state[0] and self.session.cohort is not None:
                 self._read()
+            elif state[0] and self.folder is None and (last := preferences().study):
+                self.session.attempt(partial(self.open_folder, last))
 
     def _reviewers(self, member: CohortMember) -> list[str]:
         names = filter(None, member.row.get("reviewed_by", "").split(", "))
@@ -140,6 +153,8 @@ class StudyPanel(Panel):
     def _state(self, member: CohortMember) -> str:
         if _problem(member):
             return _NEEDS_KIND if member.needs_preset else "failed"
+        if _sheet_exclusion(member):
+            return "excluded"
         if self._is_reviewed(member):
             return "reviewed"
         return _TO_REVIEW if member.row["status"] == "finished" else member.row["status"]
@@ -152,16 +167,22 @@ class StudyPanel(Panel):
         def figure(name: str, member: CohortMember) -> float:
             return visible.study_figures(member.row).get(name, math.nan)
 
+        def need(member: CohortMember) -> Need:
+            return (
+                need_of_review(member) if visible.study_figures(member.row) else Need(math.nan, "")
+            )
+
         columns = [
             Column("Recording", lambda m: m.study.get("study_id") or m.folder.as_posix()),
             Column("State", self._state),
+            number_column("Need", lambda m: need(m).score, "{:.2f}".format, _NEED_TIP),
             *(
                 number_column(title, partial(figure, name), shown)
                 for title, name in _FIGURES.items()
                 if not all(math.isnan(figure(name, member)) for member in members)
             ),
             Column("Reviewed by", lambda m: ", ".join(self._reviewers(m))),
-            Column("Reason", _problem),
+            Column("Reason", lambda m: _problem(m) or need(m).reasons or _sheet_exclusion(m)),
         ]
         self.table.rows.fill(members, columns)
         finished = sum(member.row["status"] == "finished" for member in members)
@@ -205,6 +226,8 @@ class StudyPanel(Panel):
         members, current = self.table.rows.items, self._open_member()
         at = -1 if current is None else members.index(current)
         later = members[at + 1 :] + members[: max(at, 0)]
+        if not self.session.visible.blind:
+            later.sort(key=lambda member: -np.nan_to_num(need_of_review(member).score))
         if (waiting := next((m for m in later if self._state(m) == _TO_REVIEW), None)) is None:
             self.session.say("No other analysed recording waits for your review.")
         else:
@@ -270,6 +293,14 @@ class StudyPanel(Panel):
             error or f"The tables are in {self._folder() / RESULTS}.", bool(error)
         )
 
+    def _show_results(self) -> None:
+        from napari_pupil.gui.results_window import ResultsWindow
+
+        self.results_window = self.results_window or ResultsWindow(self.plugin, self, self._study)
+        self.results_window.refresh()
+        self.results_window.show()
+        self.results_window.raise_()
+
     def _export(self) -> None:
         self.session.visible.require_all()
         if self.batch.running:
@@ -277,6 +308,10 @@ class StudyPanel(Panel):
         folder, cohort = self._study()
         require_current_sheet(cohort)
         export_cohort(self.session, cohort, folder)
+
+
+def _sheet_exclusion(member: CohortMember) -> str:
+    return "" if member.exclusion == member.row["status"] else member.exclusion
 
 
 def _problem(member: CohortMember) -> str:

@@ -10,7 +10,8 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, QTimer
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QStyledItemDelegate, QTableView, QWidget
 
 from napari_pupil.gui.session import Session
-from napari_pupil.gui.widgets import format_time, let_wheel_scroll
+from napari_pupil.gui.terms import STRENGTH
+from napari_pupil.gui.widgets import format_time, let_wheel_scroll, tooltip
 from napari_pupil.reactions import STRENGTHS
 
 _Role = Qt.ItemDataRole
@@ -50,7 +51,9 @@ def time_columns(session: Session) -> list[Column]:
 def strength_column(field: str = "") -> Column:
     """Make a column that sorts from weak to strong."""
     order = ("", *STRENGTHS)
-    return Column("Strength", lambda s: order.index(s.strength), order.__getitem__, field, order)
+    return Column(
+        "Strength", lambda s: order.index(s.strength), order.__getitem__, field, order, STRENGTH
+    )
 
 
 def number_column(
@@ -73,10 +76,14 @@ class _Rows(QAbstractTableModel):
         self.items: list[Any] = []
         self.cells: list[list[Any]] = []
         self._order = 0, False
+        self._unfiltered: Sequence[Any] = ()
+        self._words: list[str] = []
 
     def fill(self, items: Sequence[Any], columns: Sequence[Column]) -> None:
         column, descending = self._order
         rows = [(item, [c.value(item) for c in columns]) for item in items]
+        self._unfiltered = items
+        rows = [row for row in rows if not self._words or self._matches(row[1], columns)]
         rows.sort(key=lambda row: row[1][min(column, len(columns) - 1)], reverse=descending)
         items, cells = [row[0] for row in rows], [row[1] for row in rows]
         # A reset would close an editor that is being typed in.
@@ -87,7 +94,17 @@ class _Rows(QAbstractTableModel):
 
     def sort(self, column: int, order: Any = Qt.SortOrder.AscendingOrder) -> None:
         self._order = max(column, 0), order == Qt.SortOrder.DescendingOrder
-        self.fill(self.items, self.columns)
+        self.fill(self._unfiltered, self.columns)
+
+    def filter(self, text: str) -> None:
+        """Show only the rows that have each of these words in some cell."""
+        self._words = text.casefold().split()
+        self.fill(self._unfiltered, self.columns)
+
+    def _matches(self, cells: Sequence[Any], columns: Sequence[Column]) -> bool:
+        shown = (column.shown(cell) for column, cell in zip(columns, cells, strict=True))
+        text = " ".join(shown).casefold()
+        return all(word in text for word in self._words)
 
     def rowCount(self, _parent: Any = None) -> int:
         return len(self.items)
@@ -99,7 +116,10 @@ class _Rows(QAbstractTableModel):
         if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
             return None
         column = self.columns[section]
-        return {_Role.DisplayRole: column.title, _Role.ToolTipRole: column.tip or None}.get(role)
+        return {
+            _Role.DisplayRole: column.title,
+            _Role.ToolTipRole: tooltip(column.tip) or None,
+        }.get(role)
 
     def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
         if role not in (_Role.DisplayRole, _Role.EditRole, _Role.ToolTipRole):
@@ -167,7 +187,8 @@ class StretchTable(QTableView):
     def _after_filling(self) -> None:
         metrics = self.fontMetrics()
         for number, column in enumerate(self.rows.columns):
-            text = {column.shown(cells[number]) for cells in self.rows.cells} | {column.title}
+            text = {column.shown(cells[number]) for cells in self.rows.cells}
+            text |= set(column.title.splitlines())
             self.setColumnWidth(number, min(max(map(metrics.horizontalAdvance, text)) + 14, 160))
         self.follow_selection()
 

@@ -8,6 +8,7 @@ from superqt import QFlowLayout
 from napari_pupil.gui.dialogs import ask
 from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.widgets import switch
 from napari_pupil.presets import PRESETS
 
 
@@ -28,8 +29,9 @@ class VideoKindPanel(Panel):
     def _show(self) -> None:
         for name in [name for name in PRESETS if name not in self.buttons]:
             tip = f"Measure it as {PRESETS[name].title}"
-            self.buttons[name] = self.button(name.capitalize(), partial(self._choose, name), tip)
-            self.buttons[name].setCheckable(True)
+            self.buttons[name] = switch(
+                self.button(name.capitalize(), partial(self._choose, name), tip)
+            )
             self._flow.removeWidget(self.note)
             self._flow.addWidget(self.buttons[name])
             self._flow.addWidget(self.note)

@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.gui.plot.items import GAP_S, Band
-from napari_pupil.gui.session import Session, Stretch
+from napari_pupil.gui.reflex_editor import blinks_of, lights_of
+from napari_pupil.gui.session import Session, Span, Stretch
 from napari_pupil.reports import colours
 from napari_pupil.signals import runs
+from napari_pupil.storage.records import DERIVED_KINDS
 
 _LANES = {"window": "Window", "excluded": "Window", "landmark": "Landmarks", "blink": "Blinks"}
 _LANES |= {"phase": "Phases", "stimulus": "Light"}
@@ -40,13 +41,15 @@ def _detections(results: Analysis, eye: int) -> list[Band]:
 
 
 def _lights(results: Analysis) -> list[Band]:
-    """Make a band for each stimulus. One that is stored can be selected, and so edited."""
-    stimuli = results.exam.stimuli
-    stored = results.edits.marked("stimulus") if stimuli else []
-    return [
-        Band(light.start_s, light.end_s, colours.SIDES[light.eye], 0.9, mark, label=light.eye)
-        for light, mark in zip_longest(stimuli, stored)
-    ]
+    """Make a band for each stimulus. One that is excluded is grey."""
+    bands = []
+    for light in lights_of(results):
+        stimulus = light.stimulus
+        colour = colours.NEUTRAL if stimulus.excluded else colours.SIDES[stimulus.eye]
+        words = stimulus.eye.replace("unknown", ""), stimulus.condition
+        label = ", ".join(filter(None, words))
+        bands.append(Band(stimulus.start_s, stimulus.end_s, colour, 0.9, light, label=label))
+    return bands
 
 
 def background_bands(session: Session) -> list[Band]:
@@ -76,15 +79,18 @@ def lane_bands(session: Session) -> tuple[list[str], list[Band]]:
     lanes: dict[str, list[Band]] = defaultdict(list)
     if visible.results is not None:
         lanes |= _result_lanes(visible.results, session.eye)
-    has_lights = "Light" in lanes
+    # The results' own lanes show these kinds of marks, together with what was found.
+    shown_kinds = {kind for kind in ("stimulus", "blink") if _LANES[kind] in lanes}
     # A trailing space keeps a rater's lane apart from any other of the same name.
     if session.tab == "annotate" and session.rater:
         lanes[f"{session.rater} "] = []
     for mark in visible.intervals():
         if mark.kind == "reaction":
             colour, opacity = colours.DIRECTIONS[mark.direction], colours.OPACITIES[mark.strength]
-            lanes[f"{mark.rater} "].append(_band(analysis.times, mark, colour, opacity))
-        elif mark.kind != "stimulus" or not has_lights:
+            band = _band(analysis.times, mark, colour, opacity)
+            unfinished = replace(band, colour=colours.ERROR, opacity=1, style="hatched")
+            lanes[f"{mark.rater} "].append(band if mark.direction else unfinished)
+        elif mark.kind not in shown_kinds:
             colour = colours.KINDS.get(mark.kind, colours.NEUTRAL)
             band = _band(analysis.times, mark, colour, 0.85, mark.name or mark.kind)
             lanes[_LANES[mark.kind]].append(band)
@@ -92,10 +98,22 @@ def lane_bands(session: Session) -> tuple[list[str], list[Band]]:
     return list(lanes), bands
 
 
+def _corrections(results: Analysis, eye: int) -> list[Band]:
+    """Show each drawn keyframe as a diamond, and the tracked frames as faint bands."""
+    times, made = results.times, results.edits.corrections_of(eye)
+    flags = np.zeros((2, len(times)), bool)
+    for frame, correction in made.items():
+        flags[int(correction.kind in DERIVED_KINDS), frame] = True
+    keyframes = [Span(frame, frame) for frame, c in made.items() if c.kind == "corrected"]
+    return [
+        *_flagged(times, flags[0], colours.CORRECTED, 0.9),
+        *_flagged(times, flags[1], colours.CORRECTED, 0.35),
+        *(replace(_band(times, k, colours.CORRECTED, 1), style="diamond") for k in keyframes),
+    ]
+
+
 def _result_lanes(results: Analysis, eye: int) -> dict[str, list[Band]]:
     times, narrowing = results.times, colours.DIRECTIONS["constriction"]
-    corrected = np.zeros(len(times), bool)
-    corrected[[frame for frame, _ in results.edits.corrections]] = True
     lanes = {
         "Detected": _detections(results, eye),
         "Slow": [
@@ -103,7 +121,7 @@ def _result_lanes(results: Analysis, eye: int) -> dict[str, list[Band]]:
             for slow in results.tracks[eye].detection.narrowings
         ],
         "Light": _lights(results),
-        "Blinks": _flagged(times, results.exam.blink_frames, colours.NEUTRAL, 1),
-        "Corrected": _flagged(times, corrected, colours.CORRECTED, 1),
+        "Blinks": [_band(times, blink, colours.NEUTRAL, 1) for blink in blinks_of(results)],
+        "Corrected": _corrections(results, eye),
     }
     return {name: bands for name, bands in lanes.items() if bands or name == "Detected"}

@@ -1,17 +1,20 @@
-"""The plot dock: playback controls, the timeline, the aligned trials and a legend."""
+"""The plot dock: playback controls, the timeline with its legend and overview, and the trials."""
 
 import html
 
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QSizePolicy
 
 from napari_pupil.gui.docks import Dock
 from napari_pupil.gui.panels.base import Panel
 from napari_pupil.gui.player import SPEEDS
 from napari_pupil.gui.plot.items import line_colour
-from napari_pupil.gui.plot.timeline import Timeline
+from napari_pupil.gui.plot.overview import OverviewBar
+from napari_pupil.gui.plot.timeline import AXIS_PX, Timeline
 from napari_pupil.gui.plot.trials import Trials
 from napari_pupil.gui.plugin import Plugin
-from napari_pupil.gui.widgets import combo_box, format_time, row, set_items
+from napari_pupil.gui.terms import M_MODE, RATIO
+from napari_pupil.gui.widgets import combo_box, format_time, row, set_items, switch, tooltip
 from napari_pupil.reports import colours
 
 _HINTS = {
@@ -34,18 +37,34 @@ class PlotPanel(Panel):
         self.trials.setSizePolicy(_Policy.Ignored, _Policy.Ignored)
         self._play, self._loop = self.command("play", "Play"), self.command("loop", "Loop")
         self._speed, self.signal = combo_box(f"{speed:g}×" for speed in SPEEDS), combo_box()
-        self._time, self.legend = QLabel(minimumWidth=60), QLabel()
-        for text in (self._time, self.legend):
-            text.setSizePolicy(_Policy.Ignored, _Policy.Fixed)
-        steps = self.command("previous", "Previous"), self.command("next", "Next")
+        self._time, self.legend = QLabel(minimumWidth=96), QLabel(self.timeline)
+        self._time.setSizePolicy(_Policy.Ignored, _Policy.Fixed)
+        self._time.setToolTip("The time, and the frame's number")
+        self.legend.setStyleSheet("background: transparent; font-size: 8pt")
+        self.legend.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.signal.setToolTip(tooltip(RATIO))
+        self.overview = OverviewBar(self.session, self.timeline)
+        steps = self.command("previous", "◀"), self.command("next", "▶")
         tip = "The wheel zooms, and the right button pans"
-        show_all = self.button("Show all", self.timeline.show_all, tip)
+        self._steady = switch(self.command("steady", "Steady", "Only the pupil then moves."))
+        self._outlines = switch(self.command("outlines", "Outlines"))
+        self._lanes = switch(self.button("Lanes", self._toggle_lanes, "Unfold the rows of marks"))
+        self._strip = switch(self.button("M-mode", self._toggle_strip, M_MODE))
+        moving = self._play, self._speed, self._time, *steps, self._loop
+        looking = self._steady, self._outlines, self.signal, self._lanes, self._strip
         self.add(
-            row(self._play, self._speed, self._time, *steps, self._loop, self.signal, show_all)
+            buttons := row(*moving, *looking, self.button("Show all", self.timeline.show_all, tip))
         )
-        self.add(plots := row(self.timeline, self.trials), stretch=1)
+        for index in range(buttons.layout().count()):
+            buttons.layout().setStretch(
+                index, int(buttons.layout().itemAt(index).widget() is self._time)
+            )
+        buttons.setSizePolicy(_Policy.Ignored, _Policy.Fixed)
+        over_time = Panel(plugin, margin=0)
+        over_time.column.setSpacing(0)
+        over_time.add(self.timeline, self.overview)
+        self.add(plots := row(over_time, self.trials), stretch=1)
         plots.layout().setStretch(0, 2)
-        self.add(self.legend)
         self._speed.activated.connect(lambda index: plugin.player.set_speed(SPEEDS[index]))
         self.signal.textActivated.connect(self._on_signal)
         plugin.player.changed.connect(self._show_player)
@@ -58,6 +77,14 @@ class PlotPanel(Panel):
         self.timeline.signal = signal
         self.timeline.redraw()
 
+    def _toggle_lanes(self) -> None:
+        self.timeline.folded = not self.timeline.is_folded
+        self.timeline.redraw()
+
+    def _toggle_strip(self) -> None:
+        self.timeline.shows_strip = not self.timeline.shows_strip
+        self.timeline.redraw()
+
     def _show_player(self) -> None:
         player = self.plugin.player
         self._play.setText("Pause (K)" if player.playing else "Play (K)")
@@ -66,11 +93,20 @@ class PlotPanel(Panel):
 
     def _show_time(self) -> None:
         analysis, frame = self.session.analysis, self.session.frame
-        self._time.setText("" if analysis is None else format_time(analysis.times[frame], 2))
+        self._time.setText(
+            f" {format_time(analysis.times[frame], 2)}  #{frame}" if analysis else ""
+        )
 
     def _show_legend(self) -> None:
         set_items(self.signal, self.timeline.plots, self.timeline.signal)
         self.signal.setVisible(len(self.timeline.plots) > 1)
+        for button, is_on in (
+            (self._steady, self.session.steady),
+            (self._outlines, self.session.outlines),
+            (self._lanes, not self.timeline.is_folded),
+            (self._strip, self.timeline.shows_strip),
+        ):
+            button.setChecked(is_on)
         results, hint = self.session.visible.results, ""
         if results is not None and (stimuli := results.exam.stimuli):
             areas = {f"{s.eye} lit".removeprefix("unknown "): colours.SIDES[s.eye] for s in stimuli}
@@ -79,11 +115,16 @@ class PlotPanel(Panel):
         else:
             areas = {name: colour for name, colour in colours.DIRECTIONS.items() if name}
             hint = "Deeper colour is stronger."
-        keys = [("—", line_colour(line), line.label) for line in self.timeline.lines]
+        lowered = self.timeline.limbus_lowered_px
+        labels = {"limbus": f"limbus less {lowered} px"} if lowered else {}
+        lines = self.timeline.lines
+        keys = [("—", line_colour(line), labels.get(line.label, line.label)) for line in lines]
         keys += [("■", colour, name) for name, colour in (areas | {"gap": colours.NEUTRAL}).items()]
         entries = [f"<b style='color:{c}'>{sign}</b> {html.escape(name)}" for sign, c, name in keys]
         entries.append(f"<i>{_HINTS.get(self.session.tab, hint)} Scroll to zoom.</i>")
-        self.legend.setText("&nbsp;&nbsp; ".join(entries))
+        self.legend.setText("&nbsp;&nbsp; ".join(entries) if self.session.analysis else "")
+        self.legend.adjustSize()
+        self.legend.move(AXIS_PX + 6, self.timeline.curves_top_px)
 
 
 class PlotDock(Dock):

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
-from qtpy.QtCore import QRectF, Qt, Signal
-from qtpy.QtGui import QColor, QPainter
+from qtpy.QtCore import QPointF, QRectF, Qt, Signal
+from qtpy.QtGui import QBrush, QColor, QPainter, QPolygonF
 from qtpy.QtWidgets import QGraphicsItem
 
 from napari_pupil.exams.plot_data import Line
@@ -37,6 +37,7 @@ class Band:
     """What a click selects."""
     lane: int = 0
     label: str = ""
+    style: Literal["solid", "hatched", "diamond"] = "solid"
 
 
 class Bands(pg.GraphicsObject):
@@ -80,8 +81,8 @@ class Bands(pg.GraphicsObject):
             )
             colour = QColor(band.colour)
             colour.setAlphaF(band.opacity)
-            painter.fillRect(box, colour)
-            if band.label and width > 30:
+            _paint_band(painter, box, colour, band.style)
+            if band.label and width > 30 and height > 10:
                 painter.setPen(QColor("white"))
                 painter.drawText(
                     box.adjusted(3, 0, 0, 0), Qt.AlignmentFlag.AlignVCenter, band.label
@@ -98,6 +99,21 @@ class Bands(pg.GraphicsObject):
             and band.start_s - reach <= time_s <= band.end_s + 2 * reach
         ]
         return self.bands[min(near)[2]].stretch if near else None
+
+
+def _paint_band(painter: QPainter, box: QRectF, colour: QColor, style: str) -> None:
+    if style == "solid":
+        painter.fillRect(box, colour)
+        return
+    painter.setPen(colour)
+    if style == "hatched":
+        painter.setBrush(QBrush(colour, Qt.BrushStyle.BDiagPattern))
+        painter.drawRect(box)
+    else:
+        middle, half = QPointF(box.left(), box.center().y()), box.height() / 2
+        corners = ((-half, 0), (0, -half), (half, 0), (0, half))
+        painter.setBrush(colour)
+        painter.drawPolygon(QPolygonF([middle + QPointF(*corner) for corner in corners]))
 
 
 class Curve(pg.PlotCurveItem):
@@ -119,9 +135,15 @@ class Curve(pg.PlotCurveItem):
         self.times, self.values = times, values
         self.viewRangeChanged()
 
+    def setVisible(self, visible: bool) -> None:
+        was_hidden = not self.isVisible()
+        super().setVisible(visible)
+        if was_hidden:
+            self.viewRangeChanged()
+
     def viewRangeChanged(self) -> None:
         view = self.getViewBox()
-        if not isinstance(view, pg.ViewBox):
+        if not isinstance(view, pg.ViewBox) or not self.isVisible():
             return
         first, last = np.searchsorted(self.times, view.viewRange()[0])
         shown = slice(max(first - 1, 0), last + 1)
@@ -147,6 +169,11 @@ class LineItem:
         self._dots = pg.ScatterPlotItem(size=4, pen=None)
         for item in (self.raw, self._dots, self.filtered):
             view.addItem(item, ignoreBounds=True)
+
+    def lower(self, distance: float) -> None:
+        """Draw the line this far below its values."""
+        for item in (self.raw, self._dots, self.filtered):
+            item.setY(-distance)
 
     def show_line(self, line: Line | None) -> None:
         line = line or Line("", "", np.empty(0), np.empty(0))

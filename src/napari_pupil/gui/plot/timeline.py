@@ -6,19 +6,28 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from napari.utils.theme import get_theme
-from numpy.typing import NDArray
 from qtpy.QtCore import Qt, QTimer, Signal
 from qtpy.QtGui import QColor
 
 from napari_pupil.exams.plot_data import Line, Plot
 from napari_pupil.gui.plot.bands import background_bands, lane_bands
 from napari_pupil.gui.plot.items import Bands, LineItem, TimeAxis, TimeView
+from napari_pupil.gui.plot.m_mode import MModeStrip
 from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.reflex_editor import Blink, Light
 from napari_pupil.gui.session import Span
+from napari_pupil.gui.terms import M_MODE
+from napari_pupil.gui.widgets import tooltip
 from napari_pupil.signals import nearest
 from napari_pupil.storage.records import Interval
 
-_LANE_PX, _AXIS_PX = 15, 68
+AXIS_PX = 68
+_LANE_PX, _FOLDED_LANE_PX = 15, 4
+# Lanes fold by themselves above this share of the height, and the M-mode strip gets the second.
+_LANES_SHARE, _STRIP_SHARE = 0.26, 0.27
+# A selected reaction is shown with at least this much time on either side.
+_MARGIN_S = 2.5
+_CLOSE_UP_S = 10
 
 
 class Timeline(pg.GraphicsLayoutWidget):
@@ -34,36 +43,49 @@ class Timeline(pg.GraphicsLayoutWidget):
         self.plots: dict[str, Plot] = {}
         self.lines: list[Line] = []
         self.lane_names: list[str] = []
+        self.folded: bool | None = None
+        """Whether the lanes are folded, or None to fold them when they would crowd the curves."""
+        self.shows_strip = True
+        self.limbus_lowered_px = 0
+        """How far the limbus's curve is moved toward the pupil's, to enlarge both in a close-up."""
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.ci.setContentsMargins(0, 2, 6, 0)
         self.ci.setSpacing(2)
-        self.lane_view, self.view = TimeView(), TimeView()
+        self.lane_view, self.view, strip_view = TimeView(), TimeView(), TimeView()
         self._lane_plot = self.addPlot(0, 0, viewBox=self.lane_view)
         self._plot = self.addPlot(1, 0, viewBox=self.view, axisItems={"bottom": TimeAxis("bottom")})
-        self._lane_plot.hideAxis("bottom")
+        self._strip_plot = self.addPlot(2, 0, viewBox=strip_view)
+        self._strip_plot.getAxis("left").setTicks([[(0.5, "M-mode")]])
+        self._strip_plot.setToolTip(tooltip(M_MODE))
+        self.strip = MModeStrip(plugin, strip_view)
+        for plot in (self._lane_plot, self._strip_plot):
+            plot.hideAxis("bottom")
+            plot.setXLink(self.view)
         self._plot.getAxis("left").setStyle(maxTickLevel=1)
         self.lane_view.invertY()
-        self.lane_view.setXLink(self.view)
 
         self.lanes, self.bands = Bands(), Bands()
         self.curves: list[LineItem] = []
-        self.playhead, self._lane_playhead = (pg.InfiniteLine(movable=True) for _ in range(2))
-        self.playhead.setZValue(10)
+        self._playheads = [pg.InfiniteLine(movable=True) for _ in range(3)]
         shade = QColor(128, 128, 128, 45)
         self.region = pg.LinearRegionItem(brush=shade, hoverBrush=shade)
         # Only its edges move: a drag inside a long selection must still pan or mark.
         self.region.mouseDragEvent = self.region.hoverEvent = lambda _event: None
-        for item in (self.bands, self.playhead, self.region):
+        for item in (self.bands, self.region):
             self.view.addItem(item, ignoreBounds=True)
-        for item in (self.lanes, self._lane_playhead):
-            self.lane_view.addItem(item, ignoreBounds=True)
-        for plot, view in ((self._lane_plot, self.lane_view), (self._plot, self.view)):
+        self.lane_view.addItem(self.lanes, ignoreBounds=True)
+        self._plots = self._lane_plot, self._plot, self._strip_plot
+        for plot, playhead in zip(self._plots, self._playheads, strict=True):
+            playhead.setZValue(10)
+            (view := plot.vb).addItem(playhead, ignoreBounds=True)
             plot.hideButtons()
-            plot.getAxis("left").setWidth(_AXIS_PX)
+            plot.getAxis("left").setWidth(AXIS_PX)
             view.dragged.connect(self._on_drag)
-        self.view.clicked.connect(lambda time_s, _: self._on_click(self.bands, time_s, 0))
+        for view in (self.view, strip_view):
+            view.clicked.connect(lambda time_s, _: self._on_click(self.bands, time_s, 0))
+        self.view.sigXRangeChanged.connect(lambda *_: self._fit_height())
         self.lane_view.clicked.connect(lambda time_s, y: self._on_click(self.lanes, time_s, int(y)))
-        for line in (self.playhead, self._lane_playhead):
+        for line in self._playheads:
             line.sigDragged.connect(self._on_line_dragged)
             line.sigPositionChangeFinished.connect(lambda: self._follow_frame())
         for edge in self.region.lines:
@@ -77,8 +99,10 @@ class Timeline(pg.GraphicsLayoutWidget):
         session.rewound.connect(self.show_all)
         session.changed.connect(self.redraw)
         session.outcomes_changed.connect(self.redraw)
+        session.view_changed.connect(self.redraw)
         session.frame_changed.connect(self._follow_frame)
         session.selection_changed.connect(self._show_selection)
+        session.revealed.connect(lambda: self._show_selection(reveal=True))
         plugin.viewer.events.theme.connect(self.apply_theme)
         self.apply_theme()
         self.show_all()
@@ -92,13 +116,14 @@ class Timeline(pg.GraphicsLayoutWidget):
 
     def apply_theme(self) -> None:
         theme = get_theme(self._plugin.viewer.theme)
-        ink = theme.text.as_hex()
+        self.ink = ink = theme.text.as_hex()
+        self.strip.note.setColor(ink)
         self.setBackground(theme.background.as_hex())
-        for plot in (self._lane_plot, self._plot):
+        for plot in self._plots:
             for side in ("left", "bottom"):
                 plot.getAxis(side).setPen(ink)
                 plot.getAxis(side).setTextPen(ink)
-        for line in (self.playhead, self._lane_playhead):
+        for line in self._playheads:
             line.setPen(pg.mkPen(ink))
             line.setHoverPen(pg.mkPen(ink, width=3))
         for edge in self.region.lines:
@@ -109,8 +134,8 @@ class Timeline(pg.GraphicsLayoutWidget):
         analysis = self._session.analysis
         start, end = (0, 60) if analysis is None else analysis.times[[0, -1]]
         margin = max(end - start, 1) * 0.005
-        for view in (self.lane_view, self.view):
-            view.setLimits(
+        for plot in self._plots:
+            plot.setLimits(
                 xMin=start - margin, xMax=end + margin, minXRange=min(1, end - start + margin)
             )
         self.view.setXRange(start - margin, end + margin)
@@ -120,22 +145,53 @@ class Timeline(pg.GraphicsLayoutWidget):
 
     def redraw(self) -> None:
         session = self._session
-        self.view.marks = self.lane_view.marks = session.tab in ("annotate", "correct", "reflex")
+        for plot in self._plots:
+            plot.vb.marks = session.tab in ("annotate", "correct", "reflex")
         self.lane_names, bands = lane_bands(session)
         count = max(len(self.lane_names), 1)
         self.lanes.show_bands(bands, count)
         self.lane_view.setYRange(0, count)
-        self._lane_plot.setFixedHeight(count * _LANE_PX + 2)
         elide = self.fontMetrics().elidedText
         ticks = [
-            (n + 0.5, elide(name.strip(), Qt.TextElideMode.ElideRight, _AXIS_PX - 6))
+            (n + 0.5, elide(name.strip(), Qt.TextElideMode.ElideRight, AXIS_PX - 6))
             for n, name in enumerate(self.lane_names)
         ]
         self._lane_plot.getAxis("left").setTicks([ticks])
+        self._share_height()
         self.bands.show_bands(background_bands(session))
         self._show_curves()
-        self._show_selection(reveal=False)
+        self._show_selection()
         self.redrawn.emit()
+
+    @property
+    def is_folded(self) -> bool:
+        """Whether the lanes are thin strips without names."""
+        is_crowded = len(self.lane_names) * _LANE_PX > _LANES_SHARE * self.height()
+        # Without curves, as in blind mode, the lanes are all that there is to see.
+        wanted = is_crowded and self._session.visible.results is not None
+        return wanted if self.folded is None else self.folded
+
+    @property
+    def curves_top_px(self) -> int:
+        """Where the lanes end."""
+        return int(self._lane_plot.maximumHeight()) + 3
+
+    def _share_height(self) -> None:
+        results, count = self._session.visible.results, max(len(self.lane_names), 1)
+        self._lane_plot.setFixedHeight(
+            count * (_FOLDED_LANE_PX if self.is_folded else _LANE_PX) + 2
+        )
+        self._lane_plot.getAxis("left").setStyle(showValues=not self.is_folded)
+        has_strip = self.shows_strip and results is not None and bool(results.predictions.chunks)
+        self._strip_plot.setVisible(has_strip)
+        self._strip_plot.setFixedHeight(round(_STRIP_SHARE * self.height()) if has_strip else 0)
+        self.strip.show_analysis(has_strip)
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        if "strip" in vars(self):  # pyqtgraph sends one from its own constructor.
+            self._share_height()
+            self.redrawn.emit()
 
     def _show_curves(self) -> None:
         results = self._session.visible.results
@@ -146,30 +202,45 @@ class Timeline(pg.GraphicsLayoutWidget):
             self.curves.append(LineItem(self.view))
         for curve, line in zip_longest(self.curves, self.lines):
             curve.show_line(line)
-        self._fit_height(np.concatenate([[], *(line.raw for line in self.lines)]), plot.axis_label)
-
-    def _fit_height(self, values: NDArray, label: str) -> None:
-        known = values[np.isfinite(values)]
+        has_values = any(np.isfinite(line.raw).any() for line in self.lines)
         axis = self._plot.getAxis("left")
-        axis.setStyle(showValues=bool(len(known)))
-        axis.setLabel(label if len(known) else "")
+        axis.setStyle(showValues=has_values)
+        axis.setLabel(plot.axis_label if has_values else "")
         axis.enableAutoSIPrefix(False)
-        if len(known):
-            low, high = np.percentile(known, [0.05, 99.95])
-            margin = max(0.08 * (high - low), 0.02 * high)
-            self.view.setYRange(low - margin, high + margin)
+        self._fit_height()
+
+    def _fit_height(self) -> None:
+        """Fit the vertical axis to the part of the curves that is on show."""
+        shown = self.view.viewRange()[0]
+        parts = (line.raw[slice(*np.searchsorted(line.times, shown))] for line in self.lines)
+        known = [values[np.isfinite(values)] for values in parts]
+        spans = [np.percentile(values, [0.05, 99.95]) for values in known if len(values)]
+        lowered = 0
+        is_close_up = shown[1] - shown[0] < _CLOSE_UP_S
+        if is_close_up and len(spans) == 2 and self.lines[1].colour_key == "limbus":
+            lowered = max(int(spans[1][0] - 1.02 * spans[0][1]), 0)
+            spans[1] -= lowered
+        for number, curve in enumerate(self.curves):
+            curve.lower(lowered if number == 1 else 0)
+        if spans:
+            low, high = np.min(spans), np.max(spans)
+            margin = max(0.06 * (high - low), 0.01 * high)
+            self.view.setYRange(low - margin, high + 4 * margin)  # The legend is at the top.
+        if lowered != self.limbus_lowered_px:
+            self.limbus_lowered_px = lowered
+            self.redrawn.emit()
 
     def _follow_frame(self) -> None:
         analysis = self._session.analysis
         time_s = 0 if analysis is None else analysis.times[self._session.frame]
-        for line in (self.playhead, self._lane_playhead):
+        for line in self._playheads:
             if not line.moving:
                 line.setValue(time_s)
         start, end = self.view.viewRange()[0]
         if not start <= time_s <= end:
             self.view.translateBy(x=time_s - start - 0.2 * (end - start))
 
-    def _show_selection(self, reveal: bool = True) -> None:
+    def _show_selection(self, reveal: bool = False) -> None:
         session, selection = self._session, self._session.selection
         if any(edge.moving for edge in self.region.lines):
             return
@@ -179,13 +250,13 @@ class Timeline(pg.GraphicsLayoutWidget):
         start, end = session.analysis.times[[selection.start_frame, selection.end_frame]]
         self.region.setRegion((start, end))
         editable = isinstance(selection, Interval) and session.visible.may_edit(selection)
+        editable |= isinstance(selection, Light | Blink)
         self.region.setMovable(editable)
         # The playhead starts on an edge of the selection, so an editable edge must lie above it.
         self.region.setZValue(20 if editable else 5)
-        left, right = self.view.viewRange()[0]
-        too_small = right - left > max(100 * (end - start), 120)
-        if reveal and too_small and not isinstance(selection, Span):
-            self.view.setXRange(start - 20, end + 20)
+        if reveal and not isinstance(selection, Span):
+            margin = max(_MARGIN_S, 0.5 * (end - start))
+            self.view.setXRange(start - margin, end + margin)
 
     # The mouse
 
@@ -212,13 +283,12 @@ class Timeline(pg.GraphicsLayoutWidget):
             line.setValue(self._session.analysis.times[self._wanted_frame])
 
     def _on_edge_dropped(self) -> None:
-        interval = self._session.selection
-        if isinstance(interval, Interval):
+        chosen = self._session.selection
+        if isinstance(chosen, Interval | Light | Blink):
             first, last = (self._frame_at(time_s) for time_s in self.region.getRegion())
-            if interval.kind == "landmark":
+            if isinstance(chosen, Interval) and chosen.kind == "landmark":
                 first = last = self._wanted_frame
-            amend = self._plugin.annotator.amend
-            self._plugin.perform(lambda: amend(start_frame=first, end_frame=last))
+            self._plugin.perform(lambda: self._plugin.editor.move(first, last))
 
     def _on_drag(self, start_s: float, end_s: float, finished: bool) -> None:
         session = self._session
@@ -228,4 +298,4 @@ class Timeline(pg.GraphicsLayoutWidget):
         self._seek_to(end_s)
         session.select(Span(first, last), go=False)
         if finished and session.tab in ("annotate", "reflex"):
-            self._plugin.perform(lambda: self._plugin.annotator.mark(first, last))
+            self._plugin.perform(lambda: self._plugin.marker.mark(first, last))

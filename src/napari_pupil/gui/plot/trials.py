@@ -30,15 +30,17 @@ class Trials(pg.GraphicsLayoutWidget):
 
     def _show(self) -> None:
         results = self._plugin.session.visible.results
-        offsets, trials = (np.empty(0), {}) if results is None else results.exam.aligned_trials()
+        trials = {} if results is None else (aligned := results.exam.aligned_trials()).groups
         self.setVisible(bool(trials))
         if not trials:
             return
         theme = get_theme(self._plugin.viewer.theme)
         self.setBackground(theme.background.as_hex())
         self.clear()
-        sizes = np.concatenate([aligned.each for aligned in trials.values()])
-        for column, side in enumerate(s for s in self.panels if any(lit == s for lit, _ in trials)):
+        sizes = np.concatenate([own.each for own in trials.values()])
+        for column, side in enumerate(
+            s for s in self.panels if any(g.lit_eye == s for g in trials)
+        ):
             self.addItem(panel := self.panels[side], 0, column)
             panel.clear()
             title = "Trials" if side == "unknown" else f"{side.capitalize()} lit"
@@ -48,13 +50,13 @@ class Trials(pg.GraphicsLayoutWidget):
             for name in ("left", "bottom"):
                 panel.getAxis(name).setTextPen(theme.text.as_hex())
                 panel.getAxis(name).setStyle(maxTickLevel=0)
-        for (side, eye), aligned in trials.items():
-            faint = QColor(colours.SIDES[eye])
+        for group, (colour, is_dashed) in colours.of_trials(trials).items():
+            faint, panel = QColor(colour), self.panels[group.lit_eye]
             faint.setAlphaF(0.3)
             # One item for all trials, with a break after each.
-            each = np.pad(aligned.each, ((0, 0), (0, 1)), constant_values=np.nan)
-            times = np.tile(np.append(offsets, offsets[-1]), len(each))
-            self.panels[side].plot(times, each.ravel(), pen=faint, connect="finite")
-            self.panels[side].plot(
-                offsets, aligned.mean, pen=pg.mkPen(colours.SIDES[eye], width=2), connect="finite"
-            )
+            each = np.pad(trials[group].each, ((0, 0), (0, 1)), constant_values=np.nan)
+            times = np.tile(np.append(aligned.offsets, aligned.offsets[-1]), len(each))
+            panel.plot(times, each.ravel(), pen=faint, connect="finite")
+            style = Qt.PenStyle.DashLine if is_dashed else Qt.PenStyle.SolidLine
+            pen = pg.mkPen(colour, width=2, style=style)
+            panel.plot(aligned.offsets, trials[group].statistics[0], pen=pen, connect="finite")

@@ -36,6 +36,8 @@ class SwingingTest:
     blinks_s: Sequence[float] = ()
     light_shows: float = 0.12
     """How much brighter the lit side is; 0 behind an infrared filter."""
+    intensities: Sequence[float] = (1,)
+    """Each light's share of the full drive. The list repeats."""
     fps: int = 30
     seed: int = 0
 
@@ -50,10 +52,11 @@ class SwingingTest:
         return np.arange(round((self.onsets[-1] + self.on_s + self.off_s) * self.fps)) / self.fps
 
     def lit(self, times: NDArray) -> NDArray:
-        """Return whether each eye is lit at each of `times`."""
+        """Return how strongly each eye is lit at each of `times`."""
         since = times[None] - self.onsets[:, None] + 1e-9
         on = (since >= 0) & (since < self.on_s)
-        return np.stack([on[0::2].any(axis=0), on[1::2].any(axis=0)])
+        shining = on * np.resize(self.intensities, self.lights)[:, None]
+        return np.stack([shining[0::2].sum(axis=0), shining[1::2].sum(axis=0)])
 
     def ratios(self) -> NDArray:
         """Simulate each eye's pupil / limbus in each frame, with some hippus that both share."""

@@ -9,6 +9,7 @@ from napari_pupil.geometry import Ellipse
 from napari_pupil.segmentation.model_file import ModelCard
 from napari_pupil.segmentation.views import PUPIL_SHARE, level
 from napari_pupil.simulate.infrared.eye import (
+    InfraredLook,
     Placing,
     draw_eyeball,
     iris_middle,
@@ -68,10 +69,14 @@ class InfraredExamples:
         Gives the seed and the mix of examples.
     """
 
+    _kind = "infrared"
+    _colour_weights = (1 / 3, 1 / 3, 1 / 3)
+    _absent_below_contrast = 0.0
+
     def __init__(self, sources: list[Source], card: ModelCard, recipe: Recipe) -> None:
         self._sources, self._card = sources, card
         self._seed, self._plain = recipe.seed, recipe.plain
-        self._drawn_share = recipe.drawn_share["infrared"]
+        self._drawn_share = recipe.drawn_share[self._kind]
         self._weights = sampling_weights(sources, 0)
 
     def __getitem__(self, index: int) -> Example:
@@ -82,7 +87,7 @@ class InfraredExamples:
         picture, side = scene.picture, self._card.input_side
         pupil_px = max(2 * scene.depths[0].max(), 1)
         if not plain:
-            add_surroundings(rng, picture, scene.placing)
+            self._add_surroundings(rng, picture, scene.placing)
             if rng.random() < 0.08:
                 picture = add_motion_blur(rng, picture, pupil_px)
             picture = simulate_camera(rng, picture, min(7 / pupil_px, 1), drawn)
@@ -98,10 +103,26 @@ class InfraredExamples:
                     seen &= ~beyond
         scene.depths[2][~seen] = np.nan
         _update_visibility(scene, seen)
-        image = level(picture * 255, seen)
-        if drawn and scene.states[0] == PRESENT and _contrast(image, scene.depths) < _MIN_CONTRAST:
-            scene.states[0] = UNKNOWN
+        image = level(self._tone_curve(picture) * 255, seen)
+        if drawn and scene.states[0] == PRESENT:
+            contrast = _contrast(image, scene.depths)
+            if contrast < _MIN_CONTRAST:
+                scene.states[0] = ABSENT if contrast < self._absent_below_contrast else UNKNOWN
         return make_example(image, scene.depths, scene.states, scene.outlines)
+
+    def _random_look(self, rng: np.random.Generator) -> InfraredLook:
+        return random_infrared_look(rng)
+
+    def _add_reflections(self, rng: np.random.Generator, picture: NDArray, depths: NDArray) -> None:
+        add_reflections(rng, picture, depths[0])
+
+    def _add_surroundings(
+        self, rng: np.random.Generator, picture: NDArray, placing: Placing
+    ) -> None:
+        add_surroundings(rng, picture, placing)
+
+    def _tone_curve(self, picture: NDArray) -> NDArray:
+        return picture
 
     def _framing(self, rng: np.random.Generator, ratio: float) -> tuple[NDArray, float]:
         """Choose the pupil's centre and the limbus's radius, as in one of the segmenter's views."""
@@ -114,7 +135,7 @@ class InfraredExamples:
         return side * rng.normal(0.5, 0.035, 2), side / 2 * share * rng.lognormal(0, 0.12)
 
     def _drawn_scene(self, rng: np.random.Generator) -> _Scene:
-        look, ratio = random_infrared_look(rng), rng.triangular(0.12, 0.3, 0.8)
+        look, ratio = self._random_look(rng), rng.triangular(0.12, 0.3, 0.8)
         centre, radius = self._framing(rng, ratio)
         if rng.random() < _FACE_ONLY:
             away = rng.uniform(2, 5) * radius + 0.6 * self._card.input_side
@@ -125,9 +146,9 @@ class InfraredExamples:
         placing = Placing(shape, (0, 0), radius, _roll(rng))
         placing = replace(placing, centre=tuple(centre - placing.pixels(iris_middle(gaze))))
         picture, pupil, limbus = draw_eyeball(look, placing, ratio, gaze, camera)
-        depths = [ellipse_depth(pupil, shape), ellipse_depth(limbus, shape)]
+        depths = np.stack([ellipse_depth(pupil, shape), ellipse_depth(limbus, shape)])
         if rng.random() < 0.6:
-            add_reflections(rng, picture, depths[0])
+            self._add_reflections(rng, picture, depths)
         openness = rng.choice(
             [rng.uniform(0.85, 1.15), rng.uniform(0.1, 0.8), 0], p=(0.7, 0.22, 0.08)
         )
@@ -149,7 +170,7 @@ class InfraredExamples:
         lean = rotation(rng.uniform(0, np.pi))
         axes = np.diag([rng.choice([-1, 1]), 1]) @ lean @ np.diag([tilt, 1 / tilt]) @ lean.T
         posed = pose_eye(eye, side, centre, radius, ratio, axes @ rotation(-roll))
-        picture = posed.picture.mean(axis=2)
+        picture = posed.picture @ np.array(self._colour_weights, np.float32)
         # The labels say only that the middle of the pupil lies between the lids.
         opening = np.where(posed.depths[0] > 0.2 * radius * ratio, np.float32(side), np.nan)
         placing = Placing((side, side), tuple(centre), radius, roll)
@@ -158,7 +179,7 @@ class InfraredExamples:
             states, opening[:] = [ABSENT, ABSENT], np.nan
         elif not plain:
             if rng.random() < 0.4:
-                add_reflections(rng, picture, posed.depths[0])
+                self._add_reflections(rng, picture, posed.depths)
             opening = np.minimum(
                 opening, vary_real_eye(rng, picture, posed.depths[0], placing, opening)
             )
@@ -191,7 +212,7 @@ def _update_visibility(scene: _Scene, seen: NDArray) -> None:
 
 def _contrast(image: NDArray, depths: NDArray) -> float:
     """Measure the difference in grey level between the visible pupil and the iris round it."""
-    pupil, shown = depths[0], depths[2] > 0
+    pupil, shown = depths[0], (depths[2] > 0) & (depths[1] > 0.08 * depths[1].max())
     inside, around = shown & (pupil > 0), shown & (pupil < 0) & (pupil > -0.5 * pupil.max() - 1)
     if not (inside.any() and around.any()):
         return 0

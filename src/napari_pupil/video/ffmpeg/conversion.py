@@ -9,7 +9,7 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
-from napari_pupil.video.base import Picture, Shape, same_proportions
+from napari_pupil.video.base import Picture, Shape, same_proportions, to_grey
 from napari_pupil.video.bit_depth import to_8_bits, white_level
 from napari_pupil.video.ffmpeg.hdr import ToneMapper, needs_tone_mapping
 
@@ -51,7 +51,11 @@ class Converter:
             self._to_8_bits = partial(to_8_bits, white=white)
 
     def __call__(
-        self, scaler: VideoReformatter, frame: av.VideoFrame | None, shape: Shape
+        self,
+        scaler: VideoReformatter,
+        frame: av.VideoFrame | None,
+        shape: Shape,
+        grey: bool = False,
     ) -> Picture | None:
         """Return a new array with the given upright height and width, in any memory order.
 
@@ -61,10 +65,16 @@ class Converter:
         if frame is None or not same_proportions((frame.height, frame.width), self._first_shape):
             return None
         stored_shape = shape[::-1] if self.transposes else shape
-        pixels = self._to_8_bits(self._to_rgb(scaler, frame, stored_shape))
-        upright = (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips]
+        if grey and frame.format.name.startswith("yuv") and not self._tone_mapped:
+            return np.array(self._upright(_luma(scaler, frame, stored_shape)), order="C")
+        upright = self._upright(self._to_8_bits(self._to_rgb(scaler, frame, stored_shape)))
+        if grey:
+            return to_grey(upright)
         # Stacked planes are a new array already. Other pixels may lie in FFmpeg's own buffer.
         return upright if np.moveaxis(upright, 2, 0).flags.c_contiguous else upright.copy("K")
+
+    def _upright(self, pixels: NDArray) -> NDArray:
+        return (pixels.swapaxes(0, 1) if self.transposes else pixels)[self._flips]
 
     def _to_rgb(self, scaler: VideoReformatter, frame: av.VideoFrame, shape: Shape) -> NDArray:
         """Scale a frame to RGB of 8 or 16 bits, without turning it."""
@@ -86,6 +96,15 @@ class Converter:
             return scaled.to_ndarray()
         green, blue, red = (plane[:, : shape[1]] for plane in _plane_arrays(scaled))
         return np.moveaxis(np.stack([red, green, blue]), 0, -1)
+
+
+def _luma(scaler: VideoReformatter, frame: av.VideoFrame, shape: Shape) -> NDArray:
+    """Scale a YUV frame's brightness, and stretch it to the full range of a byte."""
+    if frame.interlaced_frame:
+        frame = _top_field(frame)
+    return scaler.reformat(
+        frame, *shape[::-1], "gray", interpolation=_FILTER, dst_color_range="JPEG", threads=1
+    ).to_ndarray()
 
 
 def _is_16_bit(frame: av.VideoFrame) -> bool:

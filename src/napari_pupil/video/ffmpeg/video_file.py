@@ -133,14 +133,19 @@ class FFmpegVideo(Video):
             if len(self._cache) > self._capacity:
                 del self._cache[max(self._cache, key=lambda cached: abs(cached - index))]
 
-    def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]:
+    def _scan_grey(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]:
+        return self._scan(indices, shape, grey=True)
+
+    def _scan(
+        self, indices: range, shape: Shape, grey: bool = False
+    ) -> Generator[Picture | None, None, None]:
         scaler = VideoReformatter()
         with (
             closing(Decoder(self._packets, self._timeline)) as decoder,
             closing(decoder.frames(indices.start)) as frames,
         ):
             for frame in islice(frames, len(indices)):
-                yield self._convert(scaler, frame, shape)
+                yield self._convert(scaler, frame, shape, grey)
 
 
 def _stereo_layout(frame: av.VideoFrame) -> str | None:

@@ -1,0 +1,234 @@
+"""Read pupil sizes from eye trackers' exports, or from any table whose columns the user names."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from napari_pupil.errors import PupilError
+from napari_pupil.formats.sheet import Sheet, folded
+from napari_pupil.formats.sides import read_sides
+from napari_pupil.formats.tables import TableFile
+from napari_pupil.formats.traces import read_diameters, refuse_mixed_series
+from napari_pupil.reflex import Curve, Stimulus
+from napari_pupil.wording import column_key
+
+TimeUnit = Literal["s", "ms", "us", "ns"]
+SizeUnit = Literal["mm", "px"]
+Clock = Literal["start", "tracker"]
+_SECONDS = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+# Pupil Labs advises against samples under the first. PupilEXT's misses score far under the second.
+_PUPIL_CORE_CONFIDENCE, _PUPILEXT_CONFIDENCE = 0.6, 0.66
+# Trackers take from a few to a few thousand samples a second.
+_SAMPLE_STEP_S = (1 / 5000, 1 / 2)
+
+
+@dataclass(frozen=True)
+class PupilTrace:
+    """One recording's pupils.
+
+    Attributes
+    ----------
+    curves
+        By the eye: "right", "left" or "unknown".
+    unit
+        The unit of their sizes.
+    layout
+        How the file was read, for the user.
+    clock_start_s
+        What the tracker's clock read at the curves' time 0.
+    """
+
+    curves: dict[str, Curve]
+    unit: str
+    layout: str = ""
+    clock_start_s: float = 0.0
+
+    def on_own_clock(self, stimuli: Sequence[Stimulus], clock: Clock | None) -> list[Stimulus]:
+        """Convert stimuli that are timed from the first sample, or by the tracker's clock."""
+        length_s = max(curve.frame_times[-1] for curve in self.curves.values())
+        if clock is None and abs(self.clock_start_s) > 0.01:
+            fits = [
+                any(0 <= light.start_s - origin <= length_s for light in stimuli)
+                for origin in (0, self.clock_start_s)
+            ]
+            if all(fits):
+                raise PupilError(
+                    f"the trace starts at {self.clock_start_s:g} s of the tracker's clock, and the "
+                    "lights could be timed from either; give --clock start or --clock tracker"
+                )
+            clock = "tracker" if fits[1] else "start"
+        shift = self.clock_start_s if clock == "tracker" else 0
+        return [replace(s, start_s=s.start_s - shift, end_s=s.end_s - shift) for s in stimuli]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a table that no layout fits, as the options of `reflex` name them."""
+
+    time: str | None = None
+    time_unit: TimeUnit | None = None
+    sizes: Sequence[str] = ()
+    """One header, or one for each eye as "right=HEADER" and "left=HEADER"."""
+    size_unit: SizeUnit | None = None
+    eye: str | None = None
+    right_value: str | None = None
+    """What the `eye` column holds for the right eye, if that is a number or another code."""
+
+
+def read_pupil_trace(path: Path, columns: Columns = Columns()) -> PupilTrace:
+    """Read a trace: by the columns that are named, or else in any layout that is known.
+
+    Parameters
+    ----------
+    path
+        Our own table, or an export of SMI BeGaze, Pupil Core or PupilEXT, or any other table.
+    columns
+        Needed for any other table.
+    """
+    file = TableFile(path)
+    if columns != Columns():
+        return _read_named(file, columns)
+    if not file.has({"time_s": "time_s"}, [("time_s",)]):
+        for names, needs, read in _LAYOUTS:
+            if file.has(names, needs):
+                return read(file.sheet(names, needs))
+        raise PupilError(
+            f"{path}: no column named time_s, and it is no export of SMI, Pupil Core or PupilEXT; "
+            "name its columns with --time-column and --size-column, and give their units"
+        )
+    eyes, column = read_diameters(file)
+    curves = {eye: Curve.from_table(rows, column) for eye, rows in eyes.items()}
+    return PupilTrace(curves, column.rpartition("_")[2])
+
+
+def _from_samples(
+    sheet: Sheet, samples: dict[str, tuple[NDArray, NDArray]], unit: str, layout: str
+) -> PupilTrace:
+    """Make curves from each eye's times in seconds and its sizes. A size of 0 or less is lost."""
+    eyes = {}
+    for eye, (times, sizes) in samples.items():
+        rows = pd.DataFrame({"time_s": times, "size": sizes, "eye": eye.replace("unknown", "")})
+        if (rows["size"] > 0).sum() > 1:
+            rows = rows.dropna(subset="time_s").sort_values("time_s", kind="stable")
+            refuse_mixed_series(sheet, rows, rows["size"].to_numpy())
+            eyes[eye] = rows.drop_duplicates("time_s")
+    if not eyes or min(map(len, eyes.values())) < 2:
+        raise PupilError(f"{sheet.path}: no rows have a time and a pupil size")
+    start_s = min(rows["time_s"].iloc[0] for rows in eyes.values())
+    step_s = min(rows["time_s"].diff().median() for rows in eyes.values())
+    if not _SAMPLE_STEP_S[0] <= step_s <= _SAMPLE_STEP_S[1]:
+        raise PupilError(
+            f"{sheet.path}: its samples would be {step_s:.3g} s apart; check --time-unit"
+        )
+    curves = {
+        eye: Curve.from_arrays(rows["time_s"].to_numpy() - start_s, rows["size"].to_numpy())
+        for eye, rows in eyes.items()
+    }
+    return PupilTrace(curves, unit, layout, float(start_s))
+
+
+def _read_named(file: TableFile, columns: Columns) -> PupilTrace:
+    if not (columns.time and columns.time_unit and columns.sizes and columns.size_unit):
+        raise PupilError("give all of --time-column, --time-unit, --size-column and --size-unit")
+    headers = {"time_s": columns.time, **({"eye": columns.eye} if columns.eye else {})}
+    for text in columns.sizes:
+        side, _, header = text.partition("=")
+        is_sided = folded(side) in ("right", "left")
+        headers[f"{folded(side) if is_sided else 'unknown'}_mm"] = header if is_sided else text
+    sides = [name.removesuffix("_mm") for name in headers if name.endswith("_mm")]
+    if len(columns.sizes) > 1 and (set(sides) != {"right", "left"} or columns.eye):
+        raise PupilError("for two columns of sizes, give --size-column right=NAME and left=NAME")
+    # Asked for under their own headers, so that an error names those.
+    keys = {column_key(folded(header)): header for header in headers.values()}
+    sheet = file.sheet(keys, [tuple(keys.values())])
+    sheet = replace(sheet, cells=sheet.cells.rename(columns={h: n for n, h in headers.items()}))
+    times = sheet.numbers("time_s") * _SECONDS[columns.time_unit]
+    samples = {side: (times, sheet.numbers(f"{side}_mm")) for side in sides}
+    if columns.eye:
+        eyes, (_, sizes) = np.array(_eye_of_each_row(sheet, columns.right_value)), samples[sides[0]]
+        samples = {eye: (times[eyes == eye], sizes[eyes == eye]) for eye in ("right", "left")}
+    return _from_samples(sheet, samples, columns.size_unit, "")
+
+
+def _eye_of_each_row(sheet: Sheet, right_value: str | None) -> list[str]:
+    if right_value is None:
+        try:
+            return read_sides(sheet, "eye")
+        except PupilError as error:
+            raise PupilError(f"{error}, or give the right eye's code with --right-value") from None
+    codes = [folded(text) for text in sheet.texts("eye")]
+    if len(others := set(codes) - {folded(right_value), ""}) > 1:
+        found = ", ".join(sorted(others)[:4])
+        raise PupilError(f"{sheet.path}: beside {right_value}, the column of eyes has {found}")
+    return [code and ("left" if code in others else "right") for code in codes]
+
+
+def _read_smi(sheet: Sheet) -> PupilTrace:
+    """BeGaze counts microseconds, has a column for each eye, and mixes in messages."""
+    is_sample = [folded(kind) in ("smp", "") for kind in sheet.texts("type")]
+    sheet = replace(sheet, cells=sheet.cells[is_sample])
+    unit = "mm" if {"right_mm", "left_mm"} & set(sheet.columns) else "px"
+    times = sheet.numbers("time") * 1e-6
+    samples = {eye: (times, sheet.numbers(f"{eye}_{unit}")) for eye in ("right", "left")}
+    return _from_samples(sheet, samples, unit, "an export of SMI BeGaze")
+
+
+def _read_pupil_core(sheet: Sheet) -> PupilTrace:
+    """Each sample has a row from the 2D detector, and one from the 3D model. Eye 0 is the right."""
+    is_3d = np.array(["3d" in method.casefold() for method in sheet.texts("method")], bool)
+    unit = "mm" if is_3d.any() else "px"
+    times, eyes, sizes = map(sheet.numbers, ("time_s", "eye", f"size_{unit}"))
+    sizes[sheet.numbers("confidence") < _PUPIL_CORE_CONFIDENCE] = 0
+    chosen = (is_3d == is_3d.any()) & (eyes == np.array([[0], [1]]))
+    samples = {
+        eye: (times[rows], sizes[rows]) for eye, rows in zip(("right", "left"), chosen, strict=True)
+    }
+    return _from_samples(sheet, samples, unit, "an export of Pupil Core")
+
+
+def _read_pupilext(sheet: Sheet) -> PupilTrace:
+    """A recorded frame's name is its time in ms. `timestamp_ms` is then when it was analysed."""
+    stems = pd.Series([PureWindowsPath(name).stem for name in sheet.texts("filename")], dtype=str)
+    is_named_by_time = len(stems) and stems.str.fullmatch(r"\d{12,14}").all()
+    times = stems.to_numpy(float) if is_named_by_time else sheet.numbers("timestamp")
+    unit = "mm" if (sheet.numbers("size_mm") > 0).any() else "px"
+    sizes = sheet.numbers(f"size_{unit}")
+    for camera in ("confidence", "second_confidence")[: 2 if unit == "mm" else 1]:
+        confidence = sheet.numbers(camera)
+        if (confidence >= 0).any():  # Some algorithms give none.
+            sizes[confidence < _PUPILEXT_CONFIDENCE] = 0
+    return _from_samples(sheet, {"unknown": (times / 1000, sizes)}, unit, "an export of PupilEXT")
+
+
+# For each layout: its headers, those that it is recognised by, and its reader.
+_LAYOUTS: list[tuple[dict[str, str], list[tuple[str, ...]], Callable[[Sheet], PupilTrace]]] = [
+    (
+        {"time": "time", "type": "type"}
+        | {
+            f"{eye[0]}_{header}": f"{eye}_{header[-2:]}"
+            for eye in ("right", "left")
+            for header in ("pupil_diameter_mm", "mapped_diameter_mm", "dia_x_px")
+        },
+        [("time", "type", f"{eye}_{unit}") for eye in ("right", "left") for unit in ("mm", "px")],
+        _read_smi,
+    ),
+    (
+        {"pupil_timestamp": "time_s", "eye_id": "eye", "method": "method"}
+        | {"confidence": "confidence", "diameter": "size_px", "diameter_3d": "size_mm"},
+        [("time_s", "eye", "size_px")],
+        _read_pupil_core,
+    ),
+    (
+        {"filename": "filename", "timestamp_ms": "timestamp", "algorithm": "algorithm"}
+        | {"physicaldiameter_mm": "size_mm", "diametermain_px": "size_px", "diameter_px": "size_px"}
+        | {"outlineconfidencemain": "confidence", "outlineconfidence": "confidence"}
+        | {"outlineconfidencesec": "second_confidence"},
+        [("timestamp", "algorithm", "size_px")],
+        _read_pupilext,
+    ),
+]

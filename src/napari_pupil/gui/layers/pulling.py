@@ -1,0 +1,142 @@
+"""Correct a frame with one gesture: drag an outline to its edge, or click in a missed pupil."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from qtpy.QtCore import QObject, QTimer
+
+from napari_pupil.analysis import Analysis
+from napari_pupil.analysis.edits import corrections
+from napari_pupil.analysis.edits.corrections import DiscName
+from napari_pupil.geometry import Ellipse, Eye
+from napari_pupil.gui.layers.ellipses import EllipseLayer
+from napari_pupil.gui.layers.manager import LayerManager
+from napari_pupil.gui.session import Session
+from napari_pupil.gui.workers import wait_for
+from napari_pupil.pipeline.plan import load_segmenter
+from napari_pupil.segmentation.edge_fitting import pull_edge
+from napari_pupil.segmentation.proposal import propose_eye
+
+# In pixels of the screen: how near a press must be to an outline, and how far a click may slip.
+_GRAB_PX, _SLIP_PX = 9, 3
+_NEARBY_S = 5
+_NEXT_STEP = "Shift+G carries it forwards, and Shift+B backwards."
+
+
+class EdgePulling(QObject):
+    """Takes the mouse on the video layer, while `is_active`. A drag elsewhere still pans."""
+
+    def __init__(
+        self,
+        session: Session,
+        layers: LayerManager,
+        ellipses: EllipseLayer,
+        is_active: Callable[[], bool],
+    ) -> None:
+        super().__init__(session)
+        self._session, self._layers, self._ellipses = session, layers, ellipses
+        self._is_active = is_active
+        layers.changed.connect(self._adopt)
+
+    def _adopt(self) -> None:
+        video = self._layers.get("video")
+        if video is not None and self._on_drag not in video.mouse_drag_callbacks:
+            video.mouse_drag_callbacks.append(self._on_drag)
+
+    def _on_drag(self, _layer: Any, event: Any) -> Iterator[None]:
+        results, camera = self._session.visible.results, self._layers.viewer.scene.camera
+        if results is None or not self._is_active() or event.button != 1:
+            return
+        start, pressed_at = np.array(event.position[:-3:-1]), np.array(event.pos)
+        frame, eye_index = self._session.frame, results.eye_at(start[0])
+        eye = results.eye(frame, eye_index)
+        grabbed = (
+            _nearest_disc(eye, start, _GRAB_PX / camera.zoom) if self._session.outlines else None
+        )
+        camera.mouse_pan, has_moved = grabbed is None, False
+        try:
+            yield
+            while event.type == "mouse_move":
+                has_moved |= np.abs(event.pos - pressed_at).max() > _SLIP_PX
+                if grabbed and has_moved:
+                    dragged = _dragged(getattr(eye, grabbed).ellipse, start, event.position[:-3:-1])
+                    self._ellipses.preview((eye_index, grabbed), dragged)
+                yield
+        finally:
+            camera.mouse_pan = True
+        point = np.array(event.position[:-3:-1])
+        if grabbed and has_moved:
+            self._later(partial(self._pull, results, frame, eye_index, grabbed, point))
+        elif eye.pupil is None and not has_moved and _is_inside(point, results.shape):
+            self._later(partial(self._propose, results, frame, eye_index, point))
+
+    def _later(self, action: Callable[[], object]) -> None:
+        """Act once napari has left its mouse handler."""
+
+        def act() -> None:
+            self._session.attempt(action)
+            self._ellipses.preview(None, None)
+
+        QTimer(self, singleShot=True, timeout=act).start(0)
+
+    def _pull(
+        self, analysis: Analysis, frame: int, eye_index: int, name: DiscName, point: NDArray
+    ) -> None:
+        eye, video, rater = (
+            analysis.eye(frame, eye_index),
+            analysis.video,
+            self._session.require_rater(),
+        )
+        around = eye.limbus.ellipse if eye.limbus and name == "pupil" else None
+        old = getattr(eye, name).ellipse
+        fitted = wait_for(
+            "Fitting", lambda _: pull_edge(video[frame], old, point, name == "limbus", around)
+        )
+        corrections.set_ellipses(analysis, frame, {name: fitted}, rater, eye_index=eye_index)
+        self._session.set_eye(eye_index)
+        self._session.say(f"The {name} is fitted through that point. {_NEXT_STEP}")
+
+    def _propose(self, analysis: Analysis, frame: int, eye_index: int, point: NDArray) -> None:
+        rater, video, preset = self._session.require_rater(), analysis.video, analysis.preset
+        model = analysis.settings.run.model if analysis.settings.run else "default"
+        table = analysis.tracks[eye_index].frame_table
+        is_nearby = np.abs(analysis.times - analysis.times[frame]) < _NEARBY_S
+        sizes = table["limbus_diameter_px"][is_nearby].dropna()
+        limbus_px = float(sizes.median()) if len(sizes) else None
+        eye = wait_for(
+            "Looking for the eye",
+            lambda _: propose_eye(load_segmenter(model, preset)[1], video[frame], point, limbus_px),
+        )
+        assert eye.pupil is not None
+        assert eye.limbus is not None
+        both: dict[DiscName, Any] = {"pupil": eye.pupil.ellipse, "limbus": eye.limbus.ellipse}
+        corrections.set_ellipses(analysis, frame, both, rater, eye_index=eye_index)
+        self._session.set_eye(eye_index)
+        self._session.say(f"Both discs are proposed. Drag an edge that is off. {_NEXT_STEP}")
+
+
+def _is_inside(point: NDArray, shape: tuple[int, int]) -> bool:
+    return bool(((point >= 0) & (point < shape[::-1])).all())
+
+
+def _nearest_disc(eye: Eye, point: NDArray, reach: float) -> DiscName | None:
+    names: tuple[DiscName, ...] = ("pupil", "limbus")
+    distances = {
+        name: np.hypot(*(disc.ellipse.points(720) - point).T).min()
+        for name in names
+        if (disc := getattr(eye, name))
+    }
+    near = [name for name, distance in distances.items() if distance <= reach]
+    return min(near, key=distances.__getitem__, default=None)
+
+
+def _dragged(ellipse: Ellipse, start: NDArray, now: tuple[float, ...]) -> Ellipse:
+    """Move the grabbed point of an ellipse, and keep the point opposite in place."""
+    opposite = 2 * ellipse.centre - start
+    factor = max(float(np.hypot(*(now - opposite)) / np.hypot(*(start - opposite))), 0.05)
+    x, y = ((opposite + now) / 2).tolist()
+    return replace(ellipse, x=x, y=y, major=ellipse.major * factor, minor=ellipse.minor * factor)

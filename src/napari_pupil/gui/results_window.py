@@ -1,0 +1,218 @@
+"""The window with a study's results: groups, time course, the detector's score, and review."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+from qtpy.QtCore import Qt
+from qtpy.QtGui import QPixmap
+from qtpy.QtWidgets import QLabel, QListWidget, QSizePolicy, QSplitter, QTabWidget, QWidget
+
+from napari_pupil.errors import PupilError
+from napari_pupil.evaluation import tuning
+from napari_pupil.evaluation.results import StudyResults
+from napari_pupil.gui.dialogs import Question, ask_choice, ask_folder
+from napari_pupil.gui.panels.base import Panel
+from napari_pupil.gui.panels.exports import ask_sharing, describe_renamed
+from napari_pupil.gui.panels.table import Column, StretchTable
+from napari_pupil.gui.plugin import Plugin
+from napari_pupil.gui.widgets import combo_box, label, row, set_items, show_file
+from napari_pupil.gui.workers import Progress, wait_for
+from napari_pupil.reactions import DETECTORS
+from napari_pupil.reports import result_words
+from napari_pupil.reports.cohort import COHORT_REPORT
+from napari_pupil.reports.export import report_study
+from napari_pupil.reports.figures.study import endpoint_figures, score_figures, time_figures
+from napari_pupil.reports.figures.style import Drawing, to_bytes
+from napari_pupil.reports.glossary import heading
+from napari_pupil.reports.html import shown
+from napari_pupil.study.cohort import Cohort
+from napari_pupil.study.review import account
+
+_FIGURE_DPI = 200
+_NO_GROUPS = "To compare groups, fill in the sheet's column group, and press Analyse folder."
+_NO_MARKS = "To score the detector, annotate some of the recordings first."
+
+
+def _frame_table(plugin: Plugin) -> StretchTable:
+    table = StretchTable(plugin.session, lambda _: None)
+    table.current = lambda: None
+    return table
+
+
+def _fill(table: StretchTable, frame: pd.DataFrame) -> None:
+    """Show a data frame, in its own order until a heading is clicked."""
+    frame = result_words.without_empty_columns(frame).map(shown)
+    cells = frame.to_numpy(object)
+    columns = [
+        Column(heading(name), cells[:, n].__getitem__) for n, name in enumerate(frame.columns)
+    ]
+    table.rows.fill(range(len(frame)), [Column("", lambda number: number + 1), *columns])
+    table.resizeColumnsToContents()
+
+
+class _Picture(QLabel):
+    """Shows a figure as large as fits."""
+
+    def __init__(self) -> None:
+        super().__init__(alignment=Qt.AlignmentFlag.AlignCenter)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.full = QPixmap()
+
+    def resizeEvent(self, _event: object = None) -> None:
+        size = (self.size() * self.devicePixelRatio()).boundedTo(self.full.size())
+        how = Qt.AspectRatioMode.KeepAspectRatio, Qt.TransformationMode.SmoothTransformation
+        fitted = self.full if self.full.isNull() else self.full.scaled(size, *how)
+        fitted.setDevicePixelRatio(self.devicePixelRatio())
+        self.setPixmap(fitted)
+
+
+class _Topic(Panel):
+    """A list of figures beside the chosen one, above a table."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
+        self.names, self.picture, self.caption = QListWidget(maximumWidth=230), _Picture(), label()
+        self.table = _frame_table(plugin)
+        self._drawings: list[Drawing] = []
+        self._hint = ""
+        halves = QSplitter(Qt.Orientation.Vertical)
+        halves.addWidget(figures := Panel(plugin, margin=0))
+        halves.addWidget(self.table)
+        halves.setSizes([320, 220])
+        figures.add(row(self.names, self.picture), stretch=1)
+        figures.add(self.caption)
+        self.add(halves)
+        self.names.currentRowChanged.connect(lambda: self._draw())
+
+    def show_results(self, drawings: Mapping[str, Drawing], table: pd.DataFrame, hint: str) -> None:
+        self._drawings = list(drawings.values())
+        self.names.clear()
+        self.names.addItems([heading(name) for name in drawings])
+        self.picture.clear()
+        self.caption.setText(hint)
+        self._hint = hint
+        self.table.setVisible(not table.empty)
+        _fill(self.table, table)
+        if self.isVisible():
+            self.names.setCurrentRow(0)
+
+    def showEvent(self, _event: object) -> None:
+        self.names.setCurrentRow(max(self.names.currentRow(), 0))
+
+    def _draw(self) -> None:
+        if self.names.currentRow() >= 0:
+            drawing = self._drawings[self.names.currentRow()]
+            self.picture.full.loadFromData(to_bytes(drawing.draw(), "png", _FIGURE_DPI))
+            self.picture.resizeEvent()
+            self.caption.setText(f"{drawing.caption} {self._hint}")
+
+
+class ResultsWindow(Panel):
+    """Shows what `report` writes, and lets the detector be tuned."""
+
+    def __init__(
+        self, plugin: Plugin, parent: QWidget, study: Callable[[], tuple[Path, Cohort]]
+    ) -> None:
+        super().__init__(plugin, margin=8)
+        self.setParent(parent, Qt.WindowType.Window)
+        self.resize(1080, 660)
+        self._study = study
+        self.account, self.message, self.by = label(), label(), combo_box()
+        self.groups, self.time, self.scores = _Topic(plugin), _Topic(plugin), _Topic(plugin)
+        self.review, self.tabs = _frame_table(plugin), QTabWidget()
+        pages = self.groups, self.time, self.scores, self.review
+        titles = "Do the groups differ?", "When does it happen?", "How good is the detector?"
+        for page, title in zip(pages, (*titles, "Which rows can I trust?"), strict=True):
+            self.tabs.addTab(page, title)
+        tip = "Search for the settings that fit the raters' annotations best"
+        tune = self.button("Tune the detector…", self._tune, tip)
+        save = self.button("Save the report, tables and figures…", self._save)
+        self.add(self.account)
+        self.add(self.tabs, stretch=1)
+        self.add(row("Compare by", self.by, tune, save), self.message)
+        self.by.activated.connect(lambda: plugin.perform(self.refresh))
+        self.session.said.connect(self._on_said)
+        self.session.changed.connect(self._hide_if_blind)
+
+    def _on_said(self, message: str, _is_error: bool) -> None:
+        self.message.setText(message)
+
+    def _hide_if_blind(self) -> None:
+        if self.session.visible.blind:
+            self.hide()
+
+    def refresh(self) -> None:
+        """Read the study as it is now, and show its results."""
+        self.session.visible.require_all()
+        (folder, cohort), chosen = self._study(), self.by.currentText()
+        sections = StudyResults(cohort).sections
+        usual = [column for section in sections for column in section.group_columns]
+        others = [
+            c
+            for s in sections
+            for c in s.sheet.columns
+            if c != "study_id" and s.sheet[c].nunique() > 1
+        ]
+        columns = sorted(dict.fromkeys([*usual, *others]), key=lambda column: column != "group")
+        set_items(self.by, columns if "group" in usual else ["", *columns], chosen)
+        self.results = results = StudyResults(cohort, self.by.currentText() or None)
+        wait_for("Computing the results", lambda _: results.tables())
+        self.setWindowTitle(f"Results of {folder.name}")
+        self.account.setText(" ".join([account(cohort), *cohort.warnings()]))
+        rows = [
+            row
+            for section in results.sections
+            for row in result_words.readable_differences(results, section).to_dict("records")
+        ]
+        self.groups.show_results(
+            endpoint_figures(results), pd.DataFrame(rows), _NO_GROUPS * (not rows)
+        )
+        self.time.show_results(time_figures(results), pd.DataFrame(), "")
+        scores = result_words.readable_scores(results)
+        self.scores.show_results(score_figures(results), scores, _NO_MARKS * scores.empty)
+        _fill(self.review, result_words.readable_review(results))
+
+    def _save(self) -> None:
+        (folder, cohort), options = self._study(), self.session.endpoint_options
+        sharing, page = ask_sharing(), ask_folder("Save the results into", folder) / COHORT_REPORT
+        write = partial(report_study, cohort, page, options, sharing, self.results.by, False)
+        _, done = wait_for("Saving the results", write)
+        show_file(page)
+        self.session.say(f"Saved into {page.parent}.{describe_renamed(done.renamed)}", lasts=True)
+
+    def _tune(self) -> None:
+        _, cohort = self._study()
+        raters = list(dict.fromkeys(self.results.detector_scores["truth"]))
+        names = dict.fromkeys(self.results.detector_scores["detector"])
+        choices = [
+            (d, r) for r in raters for n in names if (d := DETECTORS.get(n)) and d.tuning_grid
+        ]
+        if not choices:
+            raise PupilError(_NO_MARKS if not raters else "This exam's detector cannot be tuned.")
+        texts = [
+            f"{detector.title}, against the reactions of {rater}" for detector, rater in choices
+        ]
+        detector, rater = choices[
+            ask_choice("Tune", "Nothing changes until you apply the result.", texts, "Search")
+        ]
+
+        def search(progress: Progress) -> tuple[int, tuning.Tuning]:
+            cases, _ = tuning.collect_cases(cohort, rater, detector, progress)
+            return len(cases), tuning.tune(cases, detector, detector.match_rule, progress)
+
+        count, result = wait_for("Searching", search)
+        _fill(table := _frame_table(self.plugin), result.scores().reset_index(names="figure"))
+        table.setMinimumHeight(270)
+        text = f"The best settings on {count} recordings: {result.describe_best()}. "
+        text += "Report the score with each video left out, which is what to expect on new ones."
+        Question("Tune", text, ["Apply to the whole study"], table).ask()
+        errors = wait_for(
+            "Applying the settings", partial(tuning.apply_tuning, cohort, result.best)
+        )
+        self.session.study_changed.emit()
+        self.refresh()
+        self.session.said.emit(
+            " ".join(errors) or f"Applied: {result.describe_best()}.", bool(errors)
+        )

@@ -1,0 +1,41 @@
+"""Find eyes in ordinary light, as a phone or a slit lamp films them."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.geometry import Ellipse, Eye
+from napari_pupil.segmentation.appearance import Zones
+from napari_pupil.segmentation.infrared import InfraredSegmenter
+from napari_pupil.segmentation.segmenter import Tracking
+from napari_pupil.segmentation.views import to_iris_grey
+
+# In the grey levels of `to_iris_grey`. Compression alone leaves blotches of up to this contrast.
+_MIN_CONTRAST = 4
+
+
+class VisibleSegmenter(InfraredSegmenter):
+    """Searches as in infrared, but accepts only a pupil that stands out from an iris round it.
+
+    A dark iris is itself a dark disc, so without its limbus it could pass for a wide pupil.
+    """
+
+    method = 0
+    reads_grey = False
+
+    @property
+    def tracking(self) -> Tracking:
+        return "none"  # The camera moves, so the limbus is needed from every frame.
+
+    def prepare(self, picture: NDArray) -> NDArray:
+        return to_iris_grey(picture)
+
+    def brightness(self, picture: NDArray) -> float:
+        return float(np.square(picture[::2, ::2], dtype=np.float32).mean() / 255)
+
+    def _measure(self, grey: NDArray, guess: Ellipse, eye_px: float) -> Eye:
+        eye = super()._measure(grey, guess, eye_px)
+        if eye.pupil and eye.limbus:
+            zones = Zones.sample(grey, eye.pupil.ellipse, eye.limbus.ellipse)
+            if abs(zones.contrast) >= _MIN_CONTRAST:
+                return eye
+        return Eye(cover=eye.cover)

@@ -1,0 +1,32 @@
+"""Seeded training examples of eyes in ordinary light."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_pupil.segmentation.views import VISIBLE_WEIGHTS
+from napari_pupil.simulate.infrared.eye import InfraredLook, Placing
+from napari_pupil.simulate.visible import add_face_marks, add_room_reflection, random_visible_look
+from napari_pupil.training.augmentation.infrared import InfraredExamples
+
+
+class VisibleExamples(InfraredExamples):
+    """Drawn colour eyes and any real ones, in the one channel that `to_iris_grey` gives."""
+
+    _kind = "visible"
+    _colour_weights = VISIBLE_WEIGHTS
+    _absent_below_contrast = 3.0
+
+    def _random_look(self, rng: np.random.Generator) -> InfraredLook:
+        return random_visible_look(rng).in_grey(VISIBLE_WEIGHTS)
+
+    def _add_reflections(self, rng: np.random.Generator, picture: NDArray, depths: NDArray) -> None:
+        add_room_reflection(rng, picture, depths[1])
+
+    def _add_surroundings(
+        self, rng: np.random.Generator, picture: NDArray, placing: Placing
+    ) -> None:
+        super()._add_surroundings(rng, picture, placing)
+        add_face_marks(rng, picture, placing)
+
+    def _tone_curve(self, picture: NDArray) -> NDArray:
+        return np.sqrt(picture.clip(0))

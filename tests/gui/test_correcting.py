@@ -1,0 +1,101 @@
+import pytest
+
+from napari_pupil import open_analysis
+from napari_pupil.analysis.edits import corrections
+from napari_pupil.geometry import Ellipse
+from tests.gui.user import wait, wait_until
+
+
+def statuses(user, first, last):
+    return open_analysis(user.analysis.path).measurements.loc[first:last, "status"].tolist()
+
+
+def settle(user):
+    carrier = user.plugin.carrier
+    wait_until(lambda: not (carrier.worker.running or carrier.updater.running))
+
+
+def test_one_drag_and_one_key_mend_fifty_frames_and_two_undos_take_them_back(user):
+    wrong = Ellipse(168, 114, 84, 80, 0)
+    corrections.set_ellipses(user.analysis, 10, {"pupil": wrong}, "A")
+    user.tab("Correct")
+    assert user.button("Drag an edge").isChecked()
+    user.drag(user.on_plot(0.4), user.on_plot(2.4))
+    user.go_to(10)
+    centre = user.viewer.scene.camera.center
+    user.drag(user.on_picture(126, 114), user.on_picture(160 - 57.6, 120))
+    wait_until(lambda: "fitted" in user.message)
+    assert user.viewer.scene.camera.center == centre
+    pupil = user.analysis.eye(10).pupil.ellipse
+    assert (pupil.x, pupil.y, pupil.mean) == pytest.approx((160, 120, 115), abs=3)
+    user.keys("Shift+G")
+    settle(user)
+    assert user.message.startswith("Tracked 50 frames, to frame 60")
+    assert statuses(user, 10, 61) == ["corrected", *["tracked"] * 50, "measured"]
+    assert [
+        b.stretch.start_frame for b in user.plot.timeline.lanes.bands if b.style == "diamond"
+    ] == [10]
+    user.keys("Ctrl+Z")
+    assert statuses(user, 10, 11) == ["corrected", "measured"]
+    user.keys("Ctrl+Z")
+    assert user.analysis.eye(10).pupil.ellipse.major == pytest.approx(84)
+
+
+def test_changing_a_keyframe_tracks_its_frames_again_and_one_undo_reverts_both(user):
+    user.tab("Correct")
+    user.drag(user.on_plot(0.4), user.on_plot(1.2))
+    user.go_to(30)
+    user.click(user.on_plot(1.2))
+    user.keys("W", "Shift+B")
+    settle(user)
+    assert "prediction is right again" in user.message
+    user.analysis.propagate(frame := user.session.frame, frame - 20, rater="A")
+    before = user.analysis.eye(frame - 15).pupil.ellipse
+    wider = Ellipse(before.x, before.y, 122, 122, 0)
+    corrections.set_ellipses(user.analysis, frame, {"pupil": wider}, "A")
+    settle(user)
+    assert user.analysis.eye(frame - 15).pupil.ellipse.mean == pytest.approx(122, abs=2)
+    user.keys("Ctrl+Z")
+    assert user.analysis.eye(frame - 15).pupil.ellipse == before
+
+
+def test_a_click_in_a_missed_pupil_proposes_both_discs_and_elsewhere_a_drag_pans(user):
+    corrections.mark_no_eye(user.analysis, 5, 5, "A")
+    user.go_to(5)
+    user.click(user.on_picture(150, 130))
+    assert user.analysis.eye(5).pupil is None  # Only the Correct tab draws.
+    user.tab("Correct")
+    assert "Click in the pupil" in user.controls.correct.state.text()
+    user.click(user.on_picture(150, 130))
+    wait_until(lambda: "proposed" in user.message)
+    assert user.analysis.measurements.loc[5, "pupil_limbus_ratio"] == pytest.approx(0.72, abs=0.03)
+    edits, centre = len(user.analysis.history.undo_stack), user.viewer.scene.camera.center
+    user.drag(user.on_picture(160, 120), user.on_picture(180, 120))
+    assert user.viewer.scene.camera.center[2] == pytest.approx(centre[2] - 20, abs=6)
+    assert len(user.analysis.history.undo_stack) == edits
+
+
+def test_the_next_key_acts_on_the_range_that_the_review_key_highlights(user):
+    user.tab("Correct")
+    user.keys("Q")
+    assert user.message.startswith("Frames 270 to 279: no eye was found.")
+    user.keys("Shift+N")
+    assert sorted(frame for frame, _ in user.analysis.edits.corrections) == list(range(270, 280))
+
+
+def test_space_plays_unless_a_tool_draws_and_the_active_tool_looks_active(user):
+    def active():
+        return [tool for tool, button in user.controls.correct.tools.items() if button.isChecked()]
+
+    user.tab("Correct")
+    user.keys("Space")
+    assert user.plugin.player.playing
+    user.keys("Space")
+    user.press("Iris")
+    user.keys("Space")
+    assert (user.plugin.player.playing, active()) == (False, ["paint iris"])
+    user.keys("E")  # napari's own key for its eraser.
+    wait()
+    assert active() == ["erase"]
+    user.keys("Shift+E")
+    assert active() == ["pull"]

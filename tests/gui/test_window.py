@@ -1,0 +1,83 @@
+import time
+
+import numpy as np
+from qtpy.QtWidgets import QAbstractButton, QDockWidget
+
+from napari_pupil.gui.keymap import COMMANDS
+from tests.gui.user import wait, wait_until
+
+
+def napari_panels_shown(user):
+    return [
+        dock.isVisible() for dock in user.window.findChildren(QDockWidget) if "layer" in dock.name
+    ]
+
+
+def test_our_window_gives_the_video_two_fifths_of_a_laptops_screen(user):
+    assert np.prod(user.viewer.canvas.size) >= 0.4 * 1366 * 768
+    assert user.window.windowTitle().startswith("cäse [1].MP4")
+    assert napari_panels_shown(user) == [False, False]
+    user.press("Layers")
+    assert napari_panels_shown(user) == [True, True]
+
+
+def test_someones_own_napari_keeps_its_panels_and_its_title(new_user, analysed):
+    user = new_user(own_window=False).open(analysed)
+    assert napari_panels_shown(user) == [True, True]
+    assert (user.window.windowTitle(), user.window.statusBar().isVisible()) == ("napari", True)
+
+
+def test_an_empty_window_offers_the_last_video_at_its_last_frame_to_the_same_rater(user, analysed):
+    user.go_to(123)
+    user.controls.open_study(analysed.parent)
+    user.session.open(None)
+    wait()
+    buttons = user.own_window.welcome.findChildren(QAbstractButton)
+    assert buttons[0].text() == "Open a video…"
+    user.click(user.at(buttons[-1]))
+    assert (user.analysis.name, user.session.frame, user.own_window.welcome) == (
+        analysed.name,
+        123,
+        None,
+    )
+    user.session.open(None)
+    user.become("B")
+    user.controls.open(analysed)
+    assert user.session.frame == 0
+
+    user.tab("Analyse")
+    user.controls.study.folder = user.session.cohort = None
+    user.tab("Study")
+    wait_until(lambda: user.session.cohort)
+    assert user.controls.study.folder == analysed.parent
+
+
+def test_a_message_goes_when_it_is_stale_but_an_instruction_stays(user):
+    user.keys(",")
+    assert user.message == "There is no earlier one."
+    user.keys("Right")
+    assert not user.message
+    user.keys("G", "Right")
+    assert "Press H" in user.message
+    user.tab("Score")
+    assert not user.message
+
+
+def test_every_button_that_has_a_key_shows_it(user):
+    buttons = [b for dock in (user.controls, user.plot) for b in dock.findChildren(QAbstractButton)]
+    for command in COMMANDS.values():
+        for button in (
+            b for b in buttons if b.toolTip().removeprefix("<p>").startswith(command.help + " (")
+        ):
+            assert button.text().endswith(command.with_key(""))
+
+
+def test_a_slow_seek_leaves_the_window_alive_and_ends_on_the_right_picture(user, monkeypatch):
+    video, layer = user.analysis.video, user.layer("video")
+    wanted, read = video[200], video._read
+    monkeypatch.setattr(video, "_read", lambda index: (time.sleep(0.4), read(index))[1])
+    for frame in (100, 150, 200):
+        user.viewer.dims.set_point(0, frame)
+        assert user.plugin.layers.is_loading
+    wait_until(lambda: not user.plugin.layers.is_loading)
+    assert np.array_equal(layer._slice.image.raw, wanted)
