@@ -23,27 +23,34 @@ plugins:
             show_bases: false
             heading_level: 3
 nav:
-  - Getting started: index.md
+  - Installing and starting: index.md
+  - Tutorial: tutorial.md
   - Guides:
       - analysing.md
       - correcting.md
       - annotating.md
-      - importing.md
       - scoring.md
       - infrared.md
+      - traces.md
       - studies.md
+      - results.md
       - sharing.md
       - validating.md
       - training.md
   - Reference:
+      - glossary.md
+      - keys.md
       - methods.md
       - models.md
+      - benchmarks.md
       - files.md
       - video.md
+      - importing.md
       - commands.md
+      - train-command.md
+      - cluster.md
       - python.md
       - reference.md
-      - benchmarks.md
   - The code:
       - architecture.md
       - extending.md

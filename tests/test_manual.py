@@ -15,6 +15,7 @@ from PIL import Image
 from napari_pupil import open_analysis, open_video
 from napari_pupil.analysis.edits import annotations
 from napari_pupil.cli import app
+from napari_pupil.gui.keymap import COMMANDS
 from napari_pupil.presets import PRESETS
 from napari_pupil.reactions import DETECTORS
 from napari_pupil.video.writer import write_video
@@ -78,3 +79,9 @@ def test_commands_that_need_a_screen_a_cluster_or_an_hour_have_valid_options():
     assert {"demo", "train", "analyze"} <= {name for name, *_ in examples}
     for name, *arguments in examples:
         program.commands[name].make_context(name, arguments)
+
+
+def test_the_page_of_keys_lists_every_key():
+    page = (PROJECT / "docs" / "keys.md").read_text(encoding="utf-8")
+    keys = ((c.key_name.replace("Cmd", "Ctrl"), c.help) for c in COMMANDS.values())
+    assert [key for key, words in keys if f"| `{key}` | {words} |" not in page] == []

@@ -11,9 +11,9 @@ from napari_pupil.evaluation.results import StudyResults
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
 from napari_pupil.formats.anonymisation import Sharing
 from napari_pupil.reactions import find_detector
-from napari_pupil.reports.cohort import COHORT_REPORT
 from napari_pupil.reports.export import Extras, export_recording, report_study
 from napari_pupil.reports.figures.options import FigureOptions
+from napari_pupil.reports.names import COHORT_REPORT
 from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.discovery import find_cohort, require_current_sheet
 

@@ -1,5 +1,6 @@
 """Small operations on series over time, shared by reactions and reflexes."""
 
+import math
 from typing import Literal
 
 import numpy as np
@@ -47,3 +48,47 @@ def running_percentile(
         return values
     padded = np.pad(values, window, ends)
     return ndimage.percentile_filter(padded, percentile, window)[window:-window]
+
+
+# The next two are in `scipy.signal` too, but loading that doubles the time that a command takes to
+# start. The tests compare them.
+
+
+def find_peaks(values: NDArray, reach: int, depth: float = 0.5) -> tuple[NDArray, ...]:
+    """Find the local maxima, with how far each stands out and how wide it is.
+
+    Parameters
+    ----------
+    values
+        The series. A level top counts once, at its middle.
+    reach
+        How far to look on each side of a peak.
+    depth
+        The share of its prominence, below the peak, at which the width is taken.
+
+    Returns
+    -------
+    peaks, prominences, lefts, rights : numpy.ndarray
+        The indices; the heights above the higher of the two valleys that part each from higher
+        ground; and the interpolated positions at which it has fallen by `depth`.
+    """
+    moves = np.flatnonzero(rises := np.diff(values))
+    is_top = (rises[moves[:-1]] > 0) & (rises[moves[1:]] < 0)
+    peaks = (moves[:-1][is_top] + 1 + moves[1:][is_top]) // 2
+    padded = np.pad(values.astype(float), reach, constant_values=np.inf)
+    around = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1)[peaks]
+    # By side, peak and distance from the peak: how far below the peak the series lies.
+    falls = values[peaks, None] - np.stack([around[:, reach::-1], around[:, reach:]])
+    falls[np.logical_or.accumulate(falls < 0, axis=2)] = 0
+    prominences = falls.max(axis=2).min(axis=0)
+    far = np.argmax(falls >= depth * prominences[:, None], axis=2, keepdims=True)
+    outer, inner = (np.take_along_axis(falls, at, 2)[..., 0] for at in (far, (far - 1).clip(0)))
+    widths = far[..., 0] - (outer - depth * prominences) / np.where(outer > inner, outer - inner, 1)
+    return peaks, prominences, peaks - widths[0], peaks + widths[1]
+
+
+def savitzky_golay(values: NDArray, window: int, derivative: int, step: float) -> NDArray:
+    """Fit a parabola in a window round each value, and return it or a derivative of it there."""
+    powers = np.vander(np.arange(window) - window // 2, 3, increasing=True)
+    weights = np.linalg.pinv(powers)[derivative] * math.factorial(derivative) / step**derivative
+    return ndimage.correlate1d(values, weights, mode="nearest")

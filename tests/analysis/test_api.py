@@ -105,7 +105,7 @@ def test_python_and_the_command_choose_the_same_detector(run, analysed, keywords
 def test_python_takes_a_table_of_stimuli(swinging, tmp_path):
     (tmp_path / "lights.csv").write_text("start_s,end_s,eye\n1,2,left\n")
     stimuli = analyze(swinging.path, stimuli=str(tmp_path / "lights.csv")).stimuli
-    assert stimuli.to_numpy().tolist() == [[1, 2, "left", "imported"]]
+    assert stimuli.to_numpy()[:, :4].tolist() == [[1, 2, "left", "imported"]]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,10 @@ def test_named_columns_give_the_reflex_and_its_figures(run, table, tmp_path):
         == 0
     )
     (row,) = pd.read_csv("r.csv").to_dict("records")
-    assert (row["amplitude"], row["latency_s"]) == pytest.approx((2, 0.25), abs=0.04)
+    assert row["amplitude"] == pytest.approx(2, abs=0.04)
+    assert (
+        0.25 < row["latency_s"] < 0.25 + 0.23 / 2
+    )  # It starts gently, and is smoothed over 0.23 s.
     assert {p.name for p in tmp_path.glob("r_*")} == {
         f"r_{name}.{kind}" for name in ("plot", "trials") for kind in ("csv", "png", "svg", "pdf")
     }
@@ -56,7 +59,7 @@ def test_two_eyes_are_read_from_two_columns_or_from_a_column_of_codes(table, tmp
         assert {eye: c.sizes.max() for eye, c in trace.curves.items()} == {"right": 6, "left": 5}
     with pytest.raises(PupilError, match="--right-value"):
         read_pupil_trace(path, Columns("t (ms)", "ms", ["Dia"], "mm", "cam"))
-    with pytest.raises(PupilError, match="two series"):
+    with pytest.raises(PupilError, match="two eyes"):
         read_pupil_trace(path, Columns("t (ms)", "ms", ["Dia"], "mm"))
 
 

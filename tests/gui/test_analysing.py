@@ -29,8 +29,8 @@ def test_from_opening_a_video_to_clicking_a_reaction(open_in_viewer, video):
     user.press("Analyse")
     user.wait_for_run()
     assert [cells[2][1] for cells in table.rows.cells] == ["Strong constriction", "Medium dilation"]
-    before, after = map(float, table.rows.cells[0][3][1].split(" → "))
-    assert (before, after) == pytest.approx((0.72, 0.58), abs=0.03)
+    percent = float(table.rows.cells[0][3][1].strip("\N{MINUS SIGN} %"))
+    assert percent == pytest.approx(100 * (1 - 0.58 / 0.72), abs=2)
     assert user.controls.video_kind.note.text() == "detected automatically"
     assert user.button("Surgery").isChecked()
 
@@ -39,7 +39,7 @@ def test_from_opening_a_video_to_clicking_a_reaction(open_in_viewer, video):
     assert frame == user.analysis.reactions.loc[1, "start_frame"] == pytest.approx(175, abs=5)
     assert [index.row() for index in table.selectionModel().selectedRows()] == [1]
     assert user.plot.timeline.playhead.value() == pytest.approx(frame / 25)
-    assert viewer.layers["Masks"].get_value((frame, 120, 160)) == 2
+    assert viewer.layers["Masks"].data[frame][120, 160] == 2
     widths = [np.linalg.norm(box[1] - box[0]) for box in viewer.layers["Ellipses"].data]
     assert widths[1] / widths[0] == pytest.approx(0.58, abs=0.03)
 

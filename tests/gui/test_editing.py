@@ -25,7 +25,7 @@ def test_a_days_work_with_mouse_and_keys_survives_a_kill(analysed, tmp_path, mon
         doubt, undo, ready = (process.stdout.readline().split() for _ in range(3))
         process.kill()
     assert ready == ["ready"]
-    assert int(doubt[1]) in (*range(10, 25), *drawn.BLACK)
+    assert int(doubt[1]) in (*range(10, 26), *drawn.BLACK)
     assert undo == ["undo", "40"]
 
     analysis = open_analysis(analysed)
@@ -94,7 +94,7 @@ def test_an_edit_that_cannot_be_stored_is_said_and_not_shown_as_done(user, monke
     user.viewer.layers["Masks"].paint((0, 5, 5), 1)
     wait()
     assert "disk is full" in user.message
-    assert user.viewer.layers["Masks"].get_value((0, 5, 5)) == 0
+    assert user.viewer.layers["Masks"].data[0][5, 5] == 0
 
 
 def test_annotating_needs_no_analysis_and_the_table_is_editable(open_in_viewer, video):

@@ -70,7 +70,9 @@ def test_trials_are_averaged_by_condition_in_percent_over_a_chosen_range():
 
 
 def test_direct_and_consensual_responses_get_columns_of_their_own():
-    row, _ = mean_endpoints(reflexes(SwingingTest(afferent=(1, 0.5))), ["right", "left"], "mm")
+    row, _ = mean_endpoints(
+        reflexes(SwingingTest(afferent=(1, 0.5), off_s=8)), ["right", "left"], "mm"
+    )
     assert row["responses_pooled"] == "direct and consensual"
     ratio = row["right_consensual_amplitude_mm"] / row["right_direct_amplitude_mm"]
     assert ratio == pytest.approx(0.5, abs=0.07)

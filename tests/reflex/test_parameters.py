@@ -14,7 +14,7 @@ from napari_pupil.reflex.parameters import VALUES
 LIGHT = Stimulus(2, 3, "right")
 
 
-def drawn_reflex(fps=60, seconds=10):
+def drawn_reflex(fps=60, seconds=14):
     """6 mm, falling by 2 mm/s from 2.25 s to 4 mm, and from 3.5 s rising by 0.5 mm/s."""
     times = np.arange(seconds * fps) / fps
     sizes = np.interp(times, [2.25, 3.25, 3.5, 7.5], [6, 4, 3.999, 6])
@@ -113,7 +113,7 @@ def test_a_short_blink_in_the_recovery_is_bridged_and_a_long_one_hides_t75():
     )
     long = measured(with_status(drawn_reflex(), 6, 7, "blink"))
     assert np.isnan(long["t75_s"])
-    assert long["reason"] == "T75: hidden by a blink"
+    assert long["reason"] == "T75: hidden by a blink; PIPR area: hidden by a blink"
 
 
 @pytest.mark.parametrize("dip", [0, 2.5])

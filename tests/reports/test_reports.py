@@ -100,10 +100,8 @@ def test_a_rejected_detection_is_in_no_figure_caption_picture_or_count(run, anal
     # The clip was drawn with a constriction at 3 to 4 s, and a dilation at 7 to 8 s.
     analysis.reject(1, rater="A")
     assert run("export", analysis.path.parent, "--out", "out", "--plot", "--reports")[0] == 0
-    folder = next(Path("out").glob("*/"))
-    legend = re.findall(
-        "<!-- (constriction|dilation) -->", (folder / "plot.svg").read_text("utf-8")
-    )
+    folder = next(Path("out").glob("*/plot.svg")).parent
+    legend = re.findall(">(constriction|dilation)</text>", (folder / "plot.svg").read_text("utf-8"))
     assert legend == ["constriction"]
     page = Page(folder / "report.html")
     assert page.all("img", "alt").count("Before") == 1
@@ -146,7 +144,7 @@ def test_the_methods_say_how_a_consensus_was_made(run, analysis):
     text = methods(run, analysis.path, "--reactions-by", "consensus")
     assert "annotated by 2 raters, who were blind" in text
     assert "the 2 reactions on which they agreed" in text
-    assert "1 difference settled unblinded" in text
+    assert "1 difference settled with both raters' marks and the detector's results" in text
 
 
 def test_the_methods_say_how_many_recordings_had_which_scale(analysis):

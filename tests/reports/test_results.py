@@ -150,7 +150,7 @@ def test_two_eyes_of_one_patient_count_once_even_in_an_anonymous_report(tmp_path
 
 def test_too_few_patients_give_a_statement_and_numbers_are_split_at_their_median(tmp_path):
     ages = ["60,5", *range(61, 70)]
-    sheet = {"group": ["a"] * 8 + ["b"] * 2, "age": ages, "final": np.linspace(6.5, 8, 10)}
+    sheet = {"group": ["a"] * 8 + ["b"] * 2, "age": ages, "final": np.linspace(6.5, 8.1, 10)}
     folder = small_study(tmp_path, sheet)
     row = difference(report(folder))
     assert row[["difference", "low", "high"]].isna().all()

@@ -75,9 +75,8 @@ def test_a_real_operation_on_a_small_dark_pupil_is_surgery(frames_of):
     assert detect_kind(narrowed, "small pupil") == "surgery"
 
 
-def test_a_phone_video_is_neither_kind(frames_of):
-    with pytest.raises(UnknownVideoKindError, match=r"ordinary light.*--preset"):
-        detect_kind(frames_of("phone_torch"), "phone")
+def test_a_phone_video_is_in_ordinary_light(frames_of):
+    assert detect_kind(frames_of("phone_torch"), "phone") == "visible"
 
 
 def test_drawn_eyes_are_told_apart():
@@ -89,7 +88,7 @@ def test_drawn_eyes_are_told_apart():
 def test_a_video_without_an_eye_is_asked_about_and_stores_no_result(tmp_path):
     card = vary.title_card(np.zeros((120, 160, 3), np.uint8))
     write_video(path := tmp_path / "card.mp4", [card] * 10, 25)
-    with pytest.raises(UnknownVideoKindError, match=r"card\.mp4.*no eye.*--preset surgery"):
+    with pytest.raises(UnknownVideoKindError, match=r"card\.mp4.*no eye.*--preset.*surgery"):
         analyze(path)
     assert analyze(path, preset="surgery").measurements["status"].eq("missing").all()
 

@@ -1,5 +1,7 @@
 """The `napari-pupil` command. Commands import as they run, to keep `--help` quick."""
 
+import atexit
+import gc
 import io
 import sys
 
@@ -45,6 +47,11 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A Windows console or pipe may lack a letter of a file's name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if arguments is None:
+        # Python would otherwise search the libraries for garbage many times while they load, and
+        # once more at the end.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     try:
         # Left on, Windows would have `case [2].mp4` read as a pattern.
         app(arguments, prog_name="napari-pupil", windows_expand_args=False)

@@ -119,9 +119,9 @@ def report(
     from napari_pupil.exams.endpoints import EndpointOptions
     from napari_pupil.formats.anonymisation import Sharing, file_names
     from napari_pupil.pipeline.options import parse_boxes
-    from napari_pupil.reports.cohort import COHORT_REPORT
     from napari_pupil.reports.export import StudyExport, report_study
-    from napari_pupil.reports.recording import REPORT, write_report
+    from napari_pupil.reports.names import COHORT_REPORT, REPORT
+    from napari_pupil.reports.recording import write_report
     from napari_pupil.study.files import is_study_folder
 
     counting = EndpointOptions(reactions_by, threshold_mm)

@@ -46,7 +46,7 @@ def operation_courses(exam: Exam) -> list[Course]:
 
 def _binned(steps: NDArray, sizes: NDArray) -> tuple[int, list[float]]:
     """Average the sizes at each whole step. Return the first step, and the means from it on."""
-    nearest = np.rint(steps).astype(int)
+    nearest = np.floor(steps + 0.5 + 1e-9).astype(int)
     bins = nearest - nearest.min()
     counts = np.bincount(bins)
     means = np.bincount(bins, sizes) / np.where(counts, counts, np.nan)

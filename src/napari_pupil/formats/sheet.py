@@ -99,11 +99,12 @@ class Sheet:
         if wrong:
             row = min(wrong)
             raise self.fault(row, f"{name} is {texts[row]!r}, not one of: {', '.join(allowed)}")
-        return [values[text] for text in texts]
+        return list(map(values.__getitem__, texts))
 
     def flags(self, name: str) -> NDArray:
         """Return a column of yes and no as 1 and 0, with NaN for an empty cell."""
-        return np.array([_FLAGS.get(cell, np.nan) for cell in self.choices(name, _FLAGS)])
+        meanings = _FLAGS | {"": np.nan}
+        return np.fromiter(map(meanings.get, self.choices(name, _FLAGS)), float, len(self))
 
     def numbers(self, name: str, whole: bool = False) -> NDArray:
         """Return a column of numbers, with NaN for an empty cell.
@@ -127,7 +128,12 @@ class Sheet:
         doubtful = "".join(m for m in ".," if m in text and (whole or m != self._decimal_mark))
         if not (doubtful and re.search(f"^{_ambiguous(doubtful)}$", text, re.MULTILINE)):
             pointed = [cell.replace(",", ".") for cell in cells] if "," in text else cells
-            values[:] = pd.to_numeric(pointed, errors="coerce")
+            try:  # This is five times as fast, if all cells are plain numbers or empty.
+                values[:] = [
+                    float(cell or "nan") if "_" not in cell else np.nan for cell in pointed
+                ]
+            except ValueError:
+                values[:] = pd.to_numeric(pointed, errors="coerce")
         for row in np.flatnonzero(~np.isfinite(values) & (cells != "")).tolist():
             values[row] = self._number(row, name, cells[row], whole)
         if (large := np.abs(values) > 1e18).any():

@@ -267,7 +267,10 @@ def read_sheet(
 
 
 def _has_text(cells: pd.DataFrame) -> NDArray:
-    return np.asarray(cells.to_numpy(bool).any(axis=1))
+    has_text = np.zeros(len(cells), bool)
+    for _, column in cells.items():
+        has_text[~has_text] = column.to_numpy(object)[~has_text].astype(bool)
+    return has_text
 
 
 def _split(lines: io.StringIO, separator: str) -> Iterator[list[str]]:

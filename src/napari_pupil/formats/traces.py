@@ -28,7 +28,11 @@ _STIMULUS_NAMES = {
     "source": "source",
     "excluded": "excluded",
 }
-_KEPT_SOURCES: dict[str, Source] = {"hand": "hand", "picture": "picture"}
+_KEPT_SOURCES: dict[str, Source] = {
+    "hand": "hand",
+    "picture": "picture",
+    "brightness": "brightness",
+}
 # A coarse clock repeats some times. Two eyes on one clock repeat half of them.
 _MAX_REPEATED_SHARE = 1 / 3
 _ADVICE = "if they are two eyes, add a column eye with right or left; otherwise split the table"

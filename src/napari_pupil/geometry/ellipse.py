@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dposv
 
 from napari_pupil.geometry.outline import ray_directions
 
@@ -106,7 +106,7 @@ def fit_ellipse(points: NDArray, trust: NDArray | float = 1.0) -> Ellipse | None
     weighted = trusted = terms * trust
     for _ in range(4):
         # This runs twice for every frame, and `np.linalg.solve` spends ten times as long on checks.
-        _, conic, singular = dposv(weighted @ terms.T, weighted.sum(axis=1))
+        _, conic, singular = scipy.linalg.lapack.dposv(weighted @ terms.T, weighted.sum(axis=1))
         if singular:
             return None
         weighted = trusted / (1 + ((conic @ terms - 1) / (2 * _OUTLIER_SCALE)) ** 2)

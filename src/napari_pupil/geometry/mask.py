@@ -1,10 +1,10 @@
 """Measuring the disc in a painted mask."""
 
 import numpy as np
+import scipy
+import skimage
 from numpy.typing import NDArray
 from scipy import ndimage
-from scipy.spatial import ConvexHull
-from skimage.measure import find_contours
 
 from napari_pupil.geometry.ellipse import fit_ellipse
 from napari_pupil.geometry.eye import Disc
@@ -41,7 +41,10 @@ def disc_from_mask(mask: NDArray) -> Disc | None:
         return None
     surroundings, _ = ndimage.label((areas < _SPECK_SHARE * areas.max())[regions])
     solid = surroundings != surroundings[0, 0]
-    edge = np.vstack(find_contours(solid, 0.5))[:, ::-1] + (columns[0] - 1, rows[0] - 1)
+    edge = np.vstack(skimage.measure.find_contours(solid, 0.5))[:, ::-1] + (
+        columns[0] - 1,
+        rows[0] - 1,
+    )
     far_corner = np.array(mask.shape[::-1]) - 1
     cut = ((edge < 0) | (edge > far_corner)).any(axis=1)
     ellipse = fit_ellipse(edge[~cut]) if cut.mean() < 0.5 else None
@@ -50,4 +53,4 @@ def disc_from_mask(mask: NDArray) -> Disc | None:
     elif cut.any():
         whole = ellipse.points()
         edge = np.vstack([edge, whole[((whole < 0) | (whole > far_corner)).any(axis=1)]])
-    return None if ellipse is None else Disc(edge[ConvexHull(edge).vertices], ellipse)
+    return None if ellipse is None else Disc(edge[scipy.spatial.ConvexHull(edge).vertices], ellipse)

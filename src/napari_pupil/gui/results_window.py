@@ -21,12 +21,11 @@ from napari_pupil.gui.widgets import combo_box, label, row, set_items, show_file
 from napari_pupil.gui.workers import Progress, wait_for
 from napari_pupil.reactions import DETECTORS
 from napari_pupil.reports import result_words
-from napari_pupil.reports.cohort import COHORT_REPORT
 from napari_pupil.reports.export import report_study
 from napari_pupil.reports.figures.study import endpoint_figures, score_figures, time_figures
 from napari_pupil.reports.figures.style import Drawing, to_bytes
-from napari_pupil.reports.glossary import heading
-from napari_pupil.reports.html import shown
+from napari_pupil.reports.glossary import heading, shown
+from napari_pupil.reports.names import COHORT_REPORT
 from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.review import account
 
@@ -140,7 +139,7 @@ class ResultsWindow(Panel):
         self.message.setText(message)
 
     def _hide_if_blind(self) -> None:
-        if self.session.visible.blind:
+        if self.session.visible.hides_model:
             self.hide()
 
     def refresh(self) -> None:

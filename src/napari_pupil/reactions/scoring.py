@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 MatchRule = float | Literal["paper"]
 DEFAULT_MIN_IOU = 0.3
@@ -60,7 +60,9 @@ def pair_up(first: NDArray, second: NDArray, min_iou: float) -> list[tuple[int, 
     """
     iou = overlaps(first, second)
     matches = iou > min_iou + _ROUNDING
-    rows, columns = linear_sum_assignment(matches * (len(first) + iou), maximize=True)
+    rows, columns = scipy.optimize.linear_sum_assignment(
+        matches * (len(first) + iou), maximize=True
+    )
     return [(int(r), int(c)) for r, c in zip(rows, columns, strict=True) if matches[r, c]]
 
 

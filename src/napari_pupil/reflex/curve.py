@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import scipy
 from numpy.typing import NDArray
 
 from napari_pupil.reflex.blinks import find_dips
-from napari_pupil.signals import even_grid, runs
+from napari_pupil.signals import even_grid, runs, savitzky_golay
 
 # Seven samples at 30 Hz. A surgical low-pass would erase a reflex.
 _WINDOW_S = 7 / 30
@@ -101,9 +100,7 @@ class Curve:
         window = max(2 * round((_WINDOW_S / self.step - 1) / 2) + 1, 3)
         if self._known.sum() < window:
             return np.full(len(self.times), np.nan)
-        return scipy.signal.savgol_filter(
-            self.unsmoothed, window, 2, derivative, self.step, mode="nearest"
-        )
+        return savitzky_golay(self.unsmoothed, window, derivative, self.step)
 
     @cached_property
     def size(self) -> NDArray:

@@ -16,10 +16,10 @@ from napari_pupil.presets import PRESETS
 from napari_pupil.reports import colours, result_words
 from napari_pupil.reports.figures.study import endpoint_figures, score_figures, time_figures
 from napari_pupil.reports.figures.style import FORMATS, to_bytes
-from napari_pupil.reports.glossary import glossary_table
-from napari_pupil.reports.html import embedded, shown, write_page
+from napari_pupil.reports.glossary import glossary_table, shown
+from napari_pupil.reports.html import embedded, write_page
 from napari_pupil.reports.methods import methods_paragraphs
-from napari_pupil.reports.recording import REPORT
+from napari_pupil.reports.names import REPORT
 from napari_pupil.reports.result_words import without_empty_columns
 from napari_pupil.signals import runs
 from napari_pupil.study.cohort import Cohort
@@ -27,7 +27,7 @@ from napari_pupil.study.member import CohortMember
 from napari_pupil.study.review import account
 from napari_pupil.wording import count_of
 
-COHORT_REPORT, WORKBOOK, _LISTING = "cohort.html", "cohort.xlsx", "results.json"
+WORKBOOK, _LISTING = "cohort.xlsx", "results.json"
 _FIRST_COLUMNS = ("study_id", "group", "eye", "status", "measured_share", "calibration")
 _LAST_COLUMNS = ("rapd_weaker_eye", "reactions", "reactions_by", "reviewed_by", "reason", "error")
 _MAX_LISTED_ENDPOINTS = 12

@@ -1,4 +1,7 @@
-"""Export one recording or a whole study: the tables, and whatever else is asked for."""
+"""Export one recording or a whole study: the tables, and whatever else is asked for.
+
+What needs Matplotlib is imported when it is used, since that takes longer than writing the tables.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -14,11 +17,9 @@ from napari_pupil.formats.export import export_annotations
 from napari_pupil.formats.masking import cover_earlier_pictures
 from napari_pupil.formats.training_frames import export_frames
 from napari_pupil.geometry import Region
-from napari_pupil.reports.cohort import COHORT_REPORT, write_results
 from napari_pupil.reports.figures.options import FigureOptions
-from napari_pupil.reports.figures.recording import recording_figures
+from napari_pupil.reports.names import COHORT_REPORT, REPORT
 from napari_pupil.reports.overlay import write_overlay
-from napari_pupil.reports.recording import REPORT, write_report
 from napari_pupil.saving import DiskFullError
 from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.discovery import require_current_sheet
@@ -117,11 +118,15 @@ def export_recording(
         if extras.frames:
             export_frames(analysis, target, sharing)
         if extras.plot:
+            from napari_pupil.reports.figures.recording import recording_figures
+
             for name, figure in recording_figures(
                 analysis, counting, extras.figures, sharing
             ).items():
                 renamed += figure.write(target / name)
         if extras.report:
+            from napari_pupil.reports.recording import write_report
+
             renamed += write_report(analysis, target / REPORT, counting, sharing)
         for name, span in clips.items():
             renamed += write_overlay(
@@ -168,6 +173,8 @@ def export_study(
 
         result = write_each(cohort, blackouts, write, progress)
         if extras.report:
+            from napari_pupil.reports.cohort import write_results
+
             result.renamed += write_results(results, target / COHORT_REPORT)
         else:
             result.renamed += cohort.write(target)
@@ -189,6 +196,9 @@ def report_study(
     `by` is the column that groups the figures. With `pages`, each recording gets its own report
     too. The other parameters are those of `export_study`.
     """
+    from napari_pupil.reports.cohort import write_results
+    from napari_pupil.reports.recording import write_report
+
     require_current_sheet(cohort)
     sharing.check_file_name(page.name, [name for m in cohort.members for name in m.names])
     with sharing.output(page.parent, [member.path for member in cohort.members]) as folder:

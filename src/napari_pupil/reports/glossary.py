@@ -1,10 +1,10 @@
-"""What each column of a study's tables means, and its unit. The words are in `glossary.toml`."""
+"""Present a table to a reader: its headings, its cells, and what `glossary.toml` says they mean."""
 
 import tomllib
 from collections.abc import Mapping
 from functools import cache
 from importlib.resources import files
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -94,3 +94,15 @@ def glossary_table(tables: Mapping[str, pd.DataFrame], own_columns: set[str]) ->
         for column in table.columns
     ]
     return pd.DataFrame(rows, columns=["sheet", "column", "meaning", "unit"])
+
+
+def shown(value: Any) -> str:
+    """Format a table's cell for reading. A missing value and False are empty."""
+    if isinstance(value, bool):
+        return "yes" if value else ""
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float):
+        decimals = 3 if abs(value) < 1 else 2 if abs(value) < 100 else 1
+        return f"{value:.{decimals}f}"
+    return str(value)

@@ -10,30 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
 from napari_pupil.formats.writing import set_aside, sign, signed_source
 from napari_pupil.reports.figures.style import SCREEN_DPI, to_bytes
-from napari_pupil.reports.glossary import heading
+from napari_pupil.reports.glossary import heading, shown
 from napari_pupil.saving import replacing
 from napari_pupil.wording import count_of
 
 # Pages of version 0.2.0 have no signature, and are known by this.
 _UNSIGNED_PAGE = b'<meta name="generator" content="napari-pupil '
-
-
-def shown(value: Any) -> str:
-    """Format a table's cell for reading. A missing value and False are empty."""
-    if isinstance(value, bool):
-        return "yes" if value else ""
-    if pd.isna(value):
-        return ""
-    if isinstance(value, float):
-        decimals = 3 if abs(value) < 1 else 2 if abs(value) < 100 else 1
-        return f"{value:.{decimals}f}"
-    return str(value)
 
 
 def embedded(picture: Figure | Image.Image | bytes) -> str:

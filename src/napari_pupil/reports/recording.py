@@ -22,7 +22,6 @@ from napari_pupil.saving import published
 from napari_pupil.storage.location import VideoNotFoundError
 from napari_pupil.study.export import carry_over, export_state, exported_summary
 
-REPORT = "report.html"
 _EVEN_FRAMES, _DOUBTFUL_FRAMES, _MAX_PICTURED_REACTIONS = 18, 6, 200
 _EYE_WIDTH_PX = 194
 _ANNOTATION_COLUMNS = ["kind", "name", "start_s", "end_s", "direction", "strength", "rater", "note"]

@@ -30,7 +30,9 @@ def need_of_review(member: CohortMember) -> Need:
     """Add up the shares of unmeasured and of doubtful frames, and a term for open verdicts."""
     if member.exclusion:
         return Need(math.nan, "")
-    row: Row = {name: 0 if pd.isna(value := member.row[name]) else value for name in _FIGURES}
+    # An exam from outside may not say how much it measured.
+    row: Row = {"measured_share": 1} | member.row
+    row |= {name: 0 for name in _FIGURES if pd.isna(row[name])}
     is_reviewed, missing = bool(member.row["reviewed_by"]), 1 - row["measured_share"]
     verdicts, differences = row["open_verdicts"] * (not is_reviewed), row["open_differences"]
     score = (missing + row["low_confidence_share"]) * (_AFTER_REVIEW if is_reviewed else 1)

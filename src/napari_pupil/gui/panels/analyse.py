@@ -55,6 +55,9 @@ class AnalysePanel(Panel):
         ]
         self.more = QCollapsible("Options")
         self.more.setDuration(0)
+        self.more.toggleButton().setFocusPolicy(
+            Qt.FocusPolicy.NoFocus
+        )  # Or it takes the arrow keys.
         self.more.layout().setContentsMargins(0, 0, 0, 0)
         self.more.addWidget(self.options)
         self.gallery = Gallery(plugin)

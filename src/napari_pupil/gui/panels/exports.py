@@ -16,10 +16,9 @@ from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import show_file
 from napari_pupil.gui.workers import Progress, wait_for
-from napari_pupil.reports.cohort import COHORT_REPORT
 from napari_pupil.reports.export import Extras, export_recording, export_study
 from napari_pupil.reports.figures.options import MAX_PICTURED, FigureOptions, parse_range
-from napari_pupil.reports.recording import REPORT
+from napari_pupil.reports.names import COHORT_REPORT, REPORT
 from napari_pupil.study.cohort import Cohort
 
 _NAMED, _ANONYMOUS = "Export with names…", "Export anonymously…"

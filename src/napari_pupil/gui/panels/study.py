@@ -22,7 +22,7 @@ from napari_pupil.gui.plugin import Plugin
 from napari_pupil.gui.preferences import prefer, preferences
 from napari_pupil.gui.widgets import combo_box, label, row, set_items, show_file
 from napari_pupil.gui.workers import ChildProcess, Worker, wait_for
-from napari_pupil.reports.html import shown
+from napari_pupil.reports.glossary import shown
 from napari_pupil.storage.records import CONSENSUS
 from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.discovery import find_cohort, require_current_sheet
@@ -226,7 +226,7 @@ class StudyPanel(Panel):
         members, current = self.table.rows.items, self._open_member()
         at = -1 if current is None else members.index(current)
         later = members[at + 1 :] + members[: max(at, 0)]
-        if not self.session.visible.blind:
+        if not self.session.visible.hides_model:
             later.sort(key=lambda member: -np.nan_to_num(need_of_review(member).score))
         if (waiting := next((m for m in later if self._state(m) == _TO_REVIEW), None)) is None:
             self.session.say("No other analysed recording waits for your review.")

@@ -188,7 +188,7 @@ class StretchTable(QTableView):
         metrics = self.fontMetrics()
         for number, column in enumerate(self.rows.columns):
             text = {column.shown(cells[number]) for cells in self.rows.cells}
-            text |= set(column.title.splitlines())
+            text |= set(column.title.split("\n"))
             self.setColumnWidth(number, min(max(map(metrics.horizontalAdvance, text)) + 14, 160))
         self.follow_selection()
 

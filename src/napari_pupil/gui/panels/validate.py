@@ -23,7 +23,6 @@ from napari_pupil.gui.plugin import Plugin
 from napari_pupil.gui.preferences import preferences
 from napari_pupil.gui.widgets import label, row, show_file
 from napari_pupil.gui.workers import wait_for
-from napari_pupil.reports.validation import VALIDATION_REPORT, write_validation
 from napari_pupil.study.cohort import Cohort
 
 
@@ -134,6 +133,8 @@ class ValidatePanel(Panel):
         self._show_frame()
 
     def _report(self) -> None:
+        from napari_pupil.reports.validation import VALIDATION_REPORT, write_validation
+
         self.session.visible.require_all()
         folder, cohort = self._study()
         out = ask_folder("Write the report into", folder)

@@ -6,13 +6,13 @@ reactions that follow each other closely. All signals here are speeds: the chang
 from one step of the grid to the next.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise, product
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 from scipy import ndimage
 
@@ -23,7 +23,7 @@ from napari_pupil.reactions.detectors.levels import (
     Change,
     Levels,
 )
-from napari_pupil.signals import running_percentile
+from napari_pupil.signals import find_peaks, running_percentile
 
 # In steps of the grid: the lengths of a step, of either leg of a bounce, and of its pause.
 _STEPS, _LEGS, _PAUSES = (3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 30, 38, 50), (4, 7, 12), (0, 4)
@@ -41,6 +41,9 @@ _USUAL_RESTLESSNESS, _USUAL_ROUGHNESS = 0.0045, 0.002
 _NEAR_GAP = 1.5
 _NEIGHBOURHOOD, _REFIT_SHIFT = 45, 12
 _LONGEST_REACTION_S = 6
+# The trace is fitted in blocks of this many steps, each of which also sees a margin on either side.
+_BLOCK, _MARGIN = 832, 160
+_TRANSFORM_LENGTH = 1350  # Longer than a block with its margins and a filter.
 
 _Placed = tuple[int, int, float]
 """A shape's row in the dictionary, its place and its score."""
@@ -54,6 +57,8 @@ class _Dictionary:
     """Each shape at a height of 1, centred."""
     filters: NDArray
     """Correlating a signal with one gives its shape's score at each place."""
+    spectra: NDArray
+    """The filters' Fourier transforms, for doing that to a block."""
     unit_scores: NDArray
     """The score of each shape at a height of 1."""
     overlaps: NDArray
@@ -84,41 +89,53 @@ def _dictionary() -> _Dictionary:
     filters /= unit_scores[:, None]
     overlaps = np.array([[np.convolve(f[::-1], speed) for f in filters] for speed in speeds])
     min_scores = np.repeat([_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE], [len(_STEPS), len(bounces)])
+    spectra = np.fft.rfft(filters[:, ::-1], _TRANSFORM_LENGTH)
     return _Dictionary(
-        speeds, filters, unit_scores, overlaps, min_scores[:, None], [*map(len, shapes)]
+        speeds, filters, spectra, unit_scores, overlaps, min_scores[:, None], [*map(len, shapes)]
     )
-
-
-def _scores(speed: NDArray) -> NDArray:
-    """Score every shape at every place of a signal."""
-    scores = scipy.signal.fftconvolve(speed[None], _dictionary().filters[:, ::-1], axes=1)
-    return scores[:, _HALF + _FILTER_HALF :][:, : len(speed)]
 
 
 def find_changes(levels: Levels, sensitivity: float) -> list[Change]:
     """Fit the trace, and return each movement of the fit that is large and fast enough."""
-    dictionary, noise = _dictionary(), _noise(levels)
-    least = dictionary.min_scores * noise / sensitivity
-    pursuit = _Pursuit(_scores(np.diff(levels.ratio)), least)
-    pursuit.run()
-    # These doubts are applied afterwards, or the pursuit would move its shapes to avoid them.
+    noise = _noise(levels)
     doubt = np.interp(levels.confidence, (0.35, 0.6, 1), (3.5, 1.4, 1))
     doubt *= np.where(ndimage.maximum_filter1d(levels.gap, 5), _NEAR_GAP, 1)
-    limbus = _scores(-np.diff(np.log(levels.limbus)) * levels.ratio[1:])
+    by_limbus = -np.diff(np.log(levels.limbus)) * levels.ratio[1:]
+    # Rounding hides the tiny differences that an edit leaves in running sums far after it.
+    series = np.round([np.diff(levels.ratio), by_limbus, noise, doubt[:-1]], 7) + 0.0
     kept = []
-    for shape, place, score in pursuit.chosen:
-        reach = dictionary.lengths[shape] // 2 + 1
-        # An error in the limbus also moves the ratio, so what that may explain must be clearer.
-        explained = np.clip(np.sign(score) * limbus[shape, place], 0, _MAX_FOR_LIMBUS)
-        needed = least[shape, place] + explained * noise[place]
-        if abs(score) > needed * doubt[max(place - reach, 0) : place + reach + 1].max():
-            kept.append((shape, place, score))
+    for start in range(0, len(noise), _BLOCK):
+        first = max(start - _MARGIN, 0)
+        block = series[:, first : start + _BLOCK + _MARGIN].tobytes()
+        placed = ((shape, first + at, score) for shape, at, score in _fit_block(block, sensitivity))
+        kept += [one for one in placed if start <= one[1] < start + _BLOCK]
     fitted, scores = _fitted(kept, len(noise))
     changes = [change for sign in (-1, 1) for change in _movements(fitted, scores / noise, sign)]
     return sorted(
         (change for change in changes if abs(change.height) * sensitivity >= MIN_SIZE),
         key=lambda change: change.start,
     )
+
+
+@lru_cache(maxsize=128)
+def _fit_block(block: bytes, sensitivity: float) -> tuple[_Placed, ...]:
+    """Choose the shapes in one block. An edit leaves most blocks cached."""
+    speed, by_limbus, noise, doubt = np.frombuffer(block).reshape(4, -1)
+    dictionary = _dictionary()
+    least = dictionary.min_scores * noise / sensitivity
+    scores = np.fft.irfft(np.fft.rfft(speed, _TRANSFORM_LENGTH) * dictionary.spectra)
+    pursuit = _Pursuit(scores[:, _HALF + _FILTER_HALF :][:, : len(speed)], least)
+    pursuit.run()
+    # These doubts are applied afterwards, or the pursuit would move its shapes to avoid them.
+    kept, by_limbus = [], np.pad(by_limbus, _HALF + _FILTER_HALF)
+    for shape, place, score in pursuit.chosen:
+        reach, weights = dictionary.lengths[shape] // 2 + 1, dictionary.filters[shape]
+        # An error in the limbus also moves the ratio, so what that may explain must be clearer.
+        explained = math.copysign(1, score) * weights @ by_limbus[place : place + len(weights)]
+        needed = least[shape, place] + min(max(explained, 0), _MAX_FOR_LIMBUS) * noise[place]
+        if abs(score) > needed * doubt[max(place - reach, 0) : place + reach + 1].max():
+            kept.append((shape, place, score))
+    return tuple(kept)
 
 
 def _noise(levels: Levels) -> NDArray:
@@ -201,8 +218,8 @@ def _fitted(chosen: Sequence[_Placed], length: int) -> tuple[NDArray, NDArray]:
 def _movements(fitted: NDArray, scores: NDArray, sign: int) -> list[Change]:
     """Split the fit into movements in one direction, wherever it nearly comes to rest."""
     speed = np.pad(np.maximum(sign * fitted, 0), 1)
-    peaks, about = scipy.signal.find_peaks(speed, height=0, prominence=0)
-    peaks = peaks[about["prominences"] > 0.7 * about["peak_heights"]].tolist()
+    peaks, prominences, *_ = find_peaks(speed, _REACH)
+    peaks = peaks[prominences > 0.7 * speed[peaks]].tolist()
     limits = [0, *(a + int(speed[a:b].argmin()) for a, b in pairwise(peaks)), len(speed) - 1]
     changes = []
     for peak, (first, last) in zip(peaks, pairwise(limits), strict=False):

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 
 import numpy as np
-import scipy
 from numpy.typing import NDArray
 from scipy import ndimage
 
@@ -20,6 +19,7 @@ from napari_pupil.reactions.detectors.levels import (
     Change,
     Levels,
 )
+from napari_pupil.signals import find_peaks
 
 # In steps of the grid: how far a fit looks to each side, and the longest ramp (4 s).
 _REACH, _LONGEST = 36, 50
@@ -66,11 +66,9 @@ def _find_moves(levels: Levels) -> NDArray:
     moves = []
     for sign in (-1, 1):
         rising = np.pad(np.maximum(sign * speed, 0), 1)
-        peaks, about = scipy.signal.find_peaks(
-            rising, height=MIN_SPEED_PER_S, prominence=0, width=0, wlen=4 * _REACH, rel_height=0.6
-        )
-        distinct = about["prominences"] > 0.5 * about["peak_heights"]
-        bounds = np.stack([peaks, about["left_ips"], about["right_ips"]])[:, distinct] - 1
+        peaks, prominences, lefts, rights = find_peaks(rising, 2 * _REACH, depth=0.6)
+        distinct = (rising[peaks] >= MIN_SPEED_PER_S) & (prominences > 0.5 * rising[peaks])
+        bounds = np.stack([peaks, lefts, rights])[:, distinct] - 1
         moves.append(np.vstack([bounds, np.full(bounds.shape[1], sign)]))
     found = np.hstack(moves)
     return found[:, np.argsort(found[0])]
