@@ -9,6 +9,7 @@ PARTS = (
     "staged",
     "carrying",
     "speed",
+    "waits",
     "viewer",
     "infrared",
     "reflex",

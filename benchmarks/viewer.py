@@ -8,12 +8,13 @@ from dataclasses import replace
 import napari
 import numpy as np
 import psutil
+from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QApplication
 
+from benchmarks.speed import measure
 from benchmarks.staging import long_video
-from napari_pupil import analyze
-from napari_pupil.gui.docks import show_docks
 from napari_pupil.gui.preferences import prefer
+from napari_pupil.gui.window import OwnWindow
 
 
 def milliseconds(action):
@@ -29,7 +30,7 @@ def idle(seconds):
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         QApplication.processEvents()
-        time.sleep(0.01)
+        time.sleep(0.002)
 
 
 def step_costs(viewer, start):
@@ -67,45 +68,106 @@ def edit_costs(viewer, session):
     return painting, resizing
 
 
+class Pauses:
+    """Times how long the window goes without handling an event."""
+
+    def __enter__(self):
+        self._beats = [time.perf_counter()]
+        self._timer = QTimer(interval=5, timeout=lambda: self._beats.append(time.perf_counter()))
+        self._timer.start()
+        return self
+
+    def __exit__(self, *_):
+        self._timer.stop()
+        gaps = 1000 * np.diff([*self._beats, time.perf_counter()])
+        self.text = f"the longest pause {gaps.max():.0f} ms, and {(gaps > 200).sum()} over 200 ms"
+
+
+def picture_costs(window):
+    """From selecting a reaction to its pictures of before and after."""
+    session, inspector, costs = window.plugin.session, window.controls.inspector, []
+    for reaction in session.analysis.tracks[0].detection.reactions[3::18]:
+        start = time.perf_counter()
+        session.select(reaction)
+        while inspector.worker.running:
+            idle(0.001)
+        costs.append(1000 * (time.perf_counter() - start))
+        idle(0.5)
+    session.select(None)
+    return costs
+
+
+def steady_playback(plugin):
+    """The video's seconds for each of the clock's, and the frames shown in a second."""
+    session, shown = plugin.session, []
+    session.go_to(6_000)
+    plugin.steady.toggle()
+    idle(1)
+    session.frame_changed.connect(count := lambda: shown.append(time.perf_counter()))
+    plugin.player.toggle()
+    start = time.perf_counter()
+    idle(8)
+    plugin.player.pause()
+    session.frame_changed.disconnect(count)
+    played = np.ptp(session.analysis.times[[6_000, session.frame]])
+    plugin.steady.toggle()
+    return played / (shown[-1] - start), len(shown) / (shown[-1] - start)
+
+
 def run(arguments):
     video = long_video(arguments.work, 27_000)
     scratch = arguments.work / "edits" / "edited.pupil"
     shutil.rmtree(scratch.parent, ignore_errors=True)  # Or the viewer offers the last backup.
     scratch.parent.mkdir()
     os.environ["NAPARI_PUPIL_DATA"] = str(scratch.parent)
-    shutil.copy(analyze(video, model=arguments.model).path, scratch)
+    analysis = video.with_name(f"{video.name}.pupil")
+    if not analysis.exists():
+        measure("analyze", video, "--model", arguments.model, "--out", scratch.parent / "tables")
+    shutil.copy(analysis, scratch)
     prefer(rater="A")
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
-    idle(1)
+    window = OwnWindow(viewer)
+    plugin, session = window.plugin, window.plugin.session
+    idle(3)
     unanalysed = video.with_name("unanalysed.mp4")
     if not unanalysed.exists():
         unanalysed.hardlink_to(video)
-    for what, path in (("the video, with new docks", unanalysed), ("its analysis", scratch)):
-        opening = milliseconds(lambda file=path: viewer.open(file, plugin="napari-pupil"))
-        print(f"From opening {what} to the first frame: {opening / 1000:.2f} s")
-        idle(1)
-    plugin = show_docks(viewer)
-    session = plugin.session
+    for what, path in (("the video", unanalysed), ("its analysis", scratch)):
+        with Pauses() as pauses:
+            opening = milliseconds(lambda file=path: window.controls.open(file))
+            idle(1)
+        print(f"From opening {what} to the first frame: {opening / 1000:.2f} s; {pauses.text}")
+    costs = picture_costs(window)
+    print(f"A reaction's pictures: {np.median(costs):.0f} ms (median), {max(costs):.0f} ms (worst)")
+    print(
+        "The steady view plays at {:.2f} times real time, showing {:.0f} frames a second".format(
+            *steady_playback(plugin)
+        )
+    )
     ours = step_costs(viewer, 12_010)
+    window.controls.tabs.setCurrentIndex(1)
     for name, costs in zip(("painting", "an ellipse"), edit_costs(viewer, session), strict=True):
         print(
             f"After {name}: {np.median(costs):.0f} ms (median), {max(costs):.0f} ms (worst of 10)"
         )
+    window.controls.tabs.setCurrentIndex(0)
 
     frames = np.stack([session.analysis.video[n] for n in range(12_010, 12_036)])
     session.analysis.configure(run=None)
     plugin.runner.choose_model(arguments.model)
-    plugin.runner.start()
     peak = 0
-    for frame in range(100, 27_000, 900):
-        session.go_to(frame)
-        idle(0.7)
-        peak = max(peak, psutil.Process().memory_info().rss - frames.nbytes)
-    print(f"Memory while analysing and jumping about: {peak / 1e6:.0f} MB")
+    with Pauses() as pauses:
+        plugin.runner.start()
+        for frame in range(100, 27_000, 900):
+            session.go_to(frame)
+            idle(1.2)
+            peak = max(peak, psutil.Process().memory_info().rss - frames.nbytes)
+    print(f"While analysing and jumping about: {peak / 1e6:.0f} MB of memory; {pauses.text}")
 
     session.open(None)
     viewer.add_image(frames, rgb=True)
+    idle(3)
     plain = step_costs(viewer, 0)
     for name, cost, baseline in zip(("forward", "back"), ours, plain, strict=True):
         print(

@@ -1,55 +1,109 @@
 """Take the manual's pictures, of the drawn samples: `python -m docs.screenshots`."""
 
 import os
+import sqlite3
 import tempfile
+from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import napari
-import numpy as np
+from PIL import Image
 from qtpy.QtCore import QEvent
 from qtpy.QtWidgets import QApplication
 
-from napari_pupil import analyze
+from napari_pupil import analyze, plot
 from napari_pupil.analysis.edits.annotations import set_reviewed
 from napari_pupil.gui.preferences import prefer
 from napari_pupil.simulate.samples import draw_sample
+from napari_pupil.storage.measures import Chunk
 from tests.drawn import namesake
 from tests.gui.user import User, wait, wait_until
+from tests.studies import planted_study
+
+IMAGES = Path(__file__).with_name("images")
+
+
+def grab(user, settle_s=1.5):
+    # With no event loop running, the last video's slider would still be there.
+    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    wait(settle_s)
+    return Image.fromarray(user.viewer.screenshot(canvas_only=False, flash=False)).convert("RGB")
 
 
 def shoot(user, name):
-    # With no event loop running, the last video's slider would still be there.
-    QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    wait(1)
-    user.viewer.screenshot(
-        Path(__file__).with_name("images") / f"{name}.png", canvas_only=False, flash=False
-    )
+    grab(user).save(IMAGES / f"{name}.png", optimize=True)
 
 
-with tempfile.TemporaryDirectory() as folder:
-    os.environ["NAPARI_PUPIL_DATA"] = folder
-    prefer(rater="A")
-    user = User(napari.Viewer()).open(analyze(draw_sample(Path(folder)), limbus_mm=11.7).path)
+def pull_pupil(user, share):
+    """Drag the right end of the pupil's outline, by a share of its radius."""
+    pupil = user.analysis.eye(user.session.frame).pupil
+    x, y = pupil.box[2], pupil.ellipse.y
+    user.drag(user.on_picture(x, y), user.on_picture(x + share * pupil.ellipse.major / 2, y))
+
+
+def spoil(analysis, frames):
+    """Make the model's pupil too small in some frames, so that there is something to correct."""
+    run, predictions = analysis.settings.run, analysis.predictions
+    first = frames[0] // run.chunk_frames * run.chunk_frames
+    eyes = [predictions.eye(frame, 0) for frame in range(first, first + run.chunk_frames)]
+    for frame in frames:
+        eye = eyes[frame - first]
+        smaller = eye.pupil.scaled(0.8, 0.2 * (eye.pupil.ellipse.centre + 0.5))
+        eyes[frame - first] = replace(eye, pupil=smaller, confidence=0.5)
+    with closing(sqlite3.connect(analysis.path)) as database, database:
+        database.execute("DELETE FROM predictions WHERE first_frame = ?", (first,))
+    flags = predictions.flags[0, first : first + run.chunk_frames].astype("u1").tobytes()
+    analysis.store.add_chunks(run, [Chunk.pack(first, 0, eyes, [False] * len(eyes), flags=flags)])
+
+
+def operation(user, folder):
+    with analyze(draw_sample(folder), limbus_mm=11.7) as analysis:
+        plot(analysis, folder / "figure", pictures=3)
+        Image.open(folder / "figure" / "plot.png").reduce(2).save(IMAGES / "figure.png")
+    user.controls.open(analysis.path)
     wait(1)
+    film = [(grab(user), 1200)]
     user.click(user.on_plot(8.6))
-    user.keys("Shift+Right")
     shoot(user, "sample")
+    film.append((grab(user, 0), 1200))
+    user.keys("Shift+S")
+    for frame in range(192, 240, 4):
+        user.go_to(frame)
+        film.append((grab(user, 0.05), 160))
+    user.keys("Shift+S")
 
+    user.session.open(None)
+    with analyze(analysis.path) as analysis:
+        spoil(analysis, range(330, 375))
+    user.controls.open(analysis.path)
     user.tab("Correct")
-    user.go_to(330)
-    pupil = user.analysis.eye(330).pupil.ellipse
-    user.press("Pupil", 1)
-    for x, y in pupil.points(6) + np.random.default_rng(0).normal(0, 0.5, (6, 2)):
-        user.click(user.on_picture(x, y))
+    user.keys("Q", "Shift+E")
+    user.go_to(user.session.selection.start_frame)
+    film.append((grab(user), 1500))
+    pull_pupil(user, 0.25)
+    film.append((grab(user, 0.5), 1200))
+    user.press("Carry on")
+    wait_until(lambda: not user.plugin.carrier.worker.running)
     shoot(user, "correct")
+    film.append((grab(user, 0), 2500))
+    pictures = [picture.resize((1024, 576), Image.Resampling.LANCZOS) for picture, _ in film]
+    lengths = [length for _, length in film]
+    pictures[0].save(
+        IMAGES / "demo.webp",
+        save_all=True,
+        append_images=pictures[1:],
+        duration=lengths,
+        quality=70,
+    )
 
     user.tab("Annotate")
     user.press("Blind")
     user.analysis.annotate(25, 1175, rater="A", kind="window")
     for start, end, keys in (
-        (8, 9.2, ["0", "Shift+U"]),
-        (23, 24, ["8", "U"]),
-        (18, 19.4, ["9", "Shift+U", "Shift+U"]),
+        (8, 9.2, ["0", "Shift+C"]),
+        (23, 24, ["8", "U", "Shift+C"]),
+        (18, 19.4, ["9", "Shift+D"]),
     ):
         user.drag(user.on_plot(start), user.on_plot(end))
         user.keys(*keys)
@@ -59,25 +113,47 @@ with tempfile.TemporaryDirectory() as folder:
     user.viewer.theme = "light"
     user.tab("Score")
     user.keys(".")
+    user.press("Show all")
     shoot(user, "score")
     user.viewer.theme = "dark"
 
-    user.controls.open(analyze(draw_sample(Path(folder), "infrared"), limbus_mm=12).path)
+
+def light_test(user, folder):
+    user.controls.open(analyze(draw_sample(folder, "infrared"), limbus_mm=12).path)
     wait(1)
     user.tab("Reflex")
     user.keys(".", ".", "Shift+Right")
+    user.press("Show all")
     shoot(user, "infrared")
 
-    sample = Path(folder) / "sample_surgery.mp4"
+
+def study(user, folder):
     for number in range(4):
-        video = namesake(sample, Path(folder) / "study" / f"{number}.mp4", number)
+        video = namesake(folder / "sample_surgery.mp4", folder / "study" / f"{number}.mp4", number)
         if number < 3:
-            analysis = analyze(
-                video, limbus_mm=11.4 + 0.3 * number, study={"study_id": f"S00{number + 1}"}
+            sheet = {"study_id": f"S00{number + 1}"}
+            set_reviewed(
+                analyze(video, limbus_mm=11.4 + 0.3 * number, study=sheet), "A", number == 0
             )
-            set_reviewed(analysis, "A", number == 0)
-    user.controls.open_study(Path(folder) / "study")
+    user.controls.open_study(folder / "study")
     wait_until(lambda: user.session.cohort)
     user.press("Next to review")
     shoot(user, "study")
+
+    user.controls.open_study(planted_study(folder / "trial"))
+    wait_until(lambda: user.session.cohort)
+    user.press("Results")
+    window = user.controls.study.results_window
+    window.groups.names.setCurrentRow(1)
+    wait(1)
+    window.grab().save(str(IMAGES / "results.png"))
+
+
+with tempfile.TemporaryDirectory() as name:
+    os.environ["NAPARI_PUPIL_DATA"] = name
+    prefer(rater="A")
+    user = User(napari.Viewer())
+    shoot(user, "welcome")
+    for part in (operation, light_test, study):
+        part(user, Path(name))
     user.viewer.close()

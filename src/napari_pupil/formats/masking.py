@@ -43,6 +43,11 @@ class FrameMask:
     def __init__(self, analysis: Analysis, sharing: Sharing = NAMED) -> None:
         self._analysis, self._eyes_only = analysis, sharing.hides("pictures")
 
+    @property
+    def hides_anything(self) -> bool:
+        """Whether any frame may be changed."""
+        return self._eyes_only or bool(self._analysis.settings.blackouts)
+
     def apply(self, frame: int, picture: NDArray) -> NDArray:
         """Return a blacked-out copy of a frame's full-size picture."""
         picture = np.array(picture)

@@ -11,6 +11,8 @@ from napari_pupil.segmentation.appearance import distinct_pictures, is_blank
 from napari_pupil.video import UnreadableFrameError, Video
 
 _MAX_SAMPLES = 81
+# In a longer video, reaching a frame far from its keyframe costs more than measuring many.
+_MAX_FRAMES_SAMPLED_EXACTLY = 500
 
 
 def sample_indices(count: int) -> list[int]:
@@ -36,7 +38,11 @@ class FrameSampler:
 
     def pictures(self, region: Region | None = None) -> Iterator[NDArray]:
         """Decode ever more closely spaced frames on demand, and yield the distinct ones."""
-        frames = (self._read(self._content[index]) for index in sample_indices(len(self._content)))
+        indices = [self._content[index] for index in sample_indices(len(self._content))]
+        if len(self._content) > _MAX_FRAMES_SAMPLED_EXACTLY:
+            quick = [i for i in map(self._video.quick_frame, indices) if i in self._content]
+            indices = list(dict.fromkeys(quick + indices))[:_MAX_SAMPLES]
+        frames = map(self._read, indices)
         readable = (frame for frame in frames if frame is not None)
         return distinct_pictures(frame[region.window] if region else frame for frame in readable)
 

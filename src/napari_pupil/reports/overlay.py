@@ -1,12 +1,14 @@
 """Frames with their outlines drawn in, as stills and as videos."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageDraw
+from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.exams.endpoints import EndpointOptions
@@ -24,37 +26,81 @@ _MIN_VIDEO_HEIGHT, _MAX_VIDEO_HEIGHT = 360, 720
 
 
 class Outliner:
-    """Blacks out a recording's frames, scales them to `height`, and draws the outlines in."""
+    """Blacks out a recording's frames, scales them to `height`, and draws the outlines in.
+
+    It draws straight into arrays. Converting each frame to a Pillow image and back would take half
+    as long as encoding it.
+    """
 
     def __init__(self, analysis: Analysis, sharing: Sharing, height: int) -> None:
         self._analysis, self._mask = analysis, FrameMask(analysis, sharing)
         width = 2 * round(analysis.shape[1] * height / analysis.shape[0] / 2)
-        self._size = max(width, 2), height
+        self._shape = height, max(width, 2)
+        self._blinks = [
+            track.frame_table["status"].to_numpy() == "blink" for track in analysis.tracks
+        ]
 
-    def draw(self, frame: int, picture: NDArray | None) -> Image.Image:
-        """Outline a frame's full-size picture, or a grey one if it could not be read."""
-        analysis = self._analysis
-        if picture is None:
-            picture = np.full((*analysis.shape, 3), 60, np.uint8)
-        # It is blacked out before it is scaled, so that nothing bleeds through.
-        image = Image.fromarray(self._mask.apply(frame, picture))
-        image = image.resize(self._size, Image.Resampling.BILINEAR)
-        pen, stretch = ImageDraw.Draw(image), np.divide(self._size, analysis.shape[::-1])
-        line_width = max(image.height // 300, 1)
-        for eye_index, track in enumerate(analysis.tracks):
-            eye = analysis.eye(frame, eye_index)
-            for disc, colour in ((eye.limbus, colours.LIMBUS), (eye.pupil, colours.PUPIL)):
-                if disc is not None and track.frame_table["status"].iat[frame] != "blink":
-                    points = (np.vstack([disc.outline, disc.outline[:1]]) + 0.5) * stretch - 0.5
-                    pen.line(points.round().ravel().tolist(), colour, line_width, "curve")
-        return image
+    def scan(self, first: int, stop: int) -> Generator[NDArray, None, None]:
+        """Read frames in order, and outline them."""
+        # Anything is blacked out at full size, so that nothing bleeds through.
+        shape = None if self._mask.hides_anything else self._shape
+        with closing(self._analysis.video.scan(first, stop, shape=shape)) as pictures:
+            for frame, picture in enumerate(pictures, first):
+                yield self._draw(frame, picture)
 
     def still(self, frame: int) -> Image.Image:
         """Read a frame and outline it."""
         try:
-            return self.draw(frame, self._analysis.video[frame])
+            return Image.fromarray(self._draw(frame, np.array(self._analysis.video[frame])))
         except UnreadableFrameError:
-            return self.draw(frame, None)
+            return Image.fromarray(self._draw(frame, None))
+
+    def _draw(self, frame: int, picture: NDArray | None) -> NDArray:
+        if picture is None:
+            picture = np.full((*self._shape, 3), 60, np.uint8)
+        elif self._mask.hides_anything:
+            picture = self._mask.apply(frame, picture)
+        if picture.shape[:2] != self._shape:
+            picture = np.array(
+                Image.fromarray(picture).resize(self._shape[::-1], Image.Resampling.BILINEAR)
+            )
+        picture = np.require(picture, requirements="CW")
+        stretch = np.divide(self._shape, self._analysis.shape)[::-1]
+        for eye_index, blinks in enumerate(self._blinks):
+            eye = self._analysis.eye(frame, eye_index)
+            for disc, colour in ((eye.limbus, colours.LIMBUS), (eye.pupil, colours.PUPIL)):
+                if disc is not None and not blinks[frame]:
+                    _draw_loop(picture, (disc.outline + 0.5) * stretch - 0.5, colour)
+        return picture
+
+
+def _draw_loop(picture: NDArray, corners: NDArray, colour: str) -> None:
+    """Draw a closed line through (x, y) points."""
+    height, width = picture.shape[:2]
+    closed = np.append(corners, corners[:1], axis=0) @ [1, 1j]
+    along = np.append(0, np.abs(np.diff(closed)).cumsum())
+    points = np.interp(
+        np.linspace(0, along[-1], min(int(1.5 * along[-1]) + 2, 20_000)), along, closed
+    )
+    thickness = max(round(height / 330), 1)
+    pen = np.indices((thickness, thickness)).reshape(2, -1, 1) - (thickness - 1) / 2
+    x, y = np.rint(pen + np.stack([points.real, points.imag])[:, None]).astype(int)
+    inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
+    picture[y[inside], x[inside]] = ImageColor.getrgb(colour)
+
+
+def _write_caption(picture: NDArray, text: str) -> None:
+    """Write white text on black, in the lower left corner."""
+    strip = np.hstack([_letter(letter, len(picture) // 24) for letter in f" {text} "])
+    picture[-len(strip) :, : strip.shape[1]] = strip[:, : picture.shape[1], None]
+
+
+@cache
+def _letter(letter: str, size: int) -> NDArray:
+    font = ImageFont.load_default(size)
+    image = Image.new("L", (math.ceil(font.getlength(letter)), round(1.4 * size)))
+    ImageDraw.Draw(image).text((0, size // 10), letter, 255, font)
+    return np.asarray(image)
 
 
 def write_overlay(
@@ -91,14 +137,12 @@ def write_overlay(
     height = min(max(analysis.shape[0], _MIN_VIDEO_HEIGHT), _MAX_VIDEO_HEIGHT) // 2 * 2
     outliner = Outliner(analysis, sharing, height)
     captions = frame_captions(analysis, counting or EndpointOptions())
-    style = {"anchor": "ld", "font_size": height // 24, "stroke_width": 1, "stroke_fill": "black"}
 
     def frames() -> Iterator[NDArray]:
-        with closing(analysis.video.scan(first, stop)) as pictures:
+        with closing(outliner.scan(first, stop)) as pictures:
             for frame, picture in enumerate(pictures, first):
-                image = outliner.draw(frame, picture)
-                ImageDraw.Draw(image).text((8, height - 6), captions[frame], "white", **style)  # type: ignore[arg-type]
-                yield np.asarray(image)
+                _write_caption(picture, captions[frame])
+                yield picture
                 progress(frame + 1 - first, stop - first)
 
     source = picture_source(sharing.apply(analysis))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.doubts import find_doubts
@@ -22,7 +23,7 @@ from napari_pupil.saving import published
 from napari_pupil.storage.location import VideoNotFoundError
 from napari_pupil.study.export import carry_over, export_state, exported_summary
 
-_EVEN_FRAMES, _DOUBTFUL_FRAMES, _MAX_PICTURED_REACTIONS = 18, 6, 200
+_EVEN_FRAMES, _DOUBTFUL_FRAMES, _MAX_PICTURED_REACTIONS = 18, 6, 60
 _EYE_WIDTH_PX = 194
 _ANNOTATION_COLUMNS = ["kind", "name", "start_s", "end_s", "direction", "strength", "rater", "note"]
 
@@ -93,7 +94,7 @@ def _pictures(analysis: Analysis, sharing: Sharing, reactions: pd.DataFrame) -> 
         return {"image": image, "time_s": analysis.times[frame], "remark": remark}
 
     stretches = np.array_split(np.flatnonzero(~analysis.exam.excluded), _EVEN_FRAMES)
-    even = [frames[len(frames) // 2] for frames in stretches if len(frames)]
+    even = [_quick_frame_among(analysis, frames) for frames in stretches if len(frames)]
     each = _DOUBTFUL_FRAMES // len(tracks)
     doubts = [
         doubt for track in tracks for doubt in find_doubts(analysis.exam, track.eye_index)[:each]
@@ -109,3 +110,10 @@ def _pictures(analysis: Analysis, sharing: Sharing, reactions: pd.DataFrame) -> 
             for row in reactions.to_dict("records")
         ],
     }
+
+
+def _quick_frame_among(analysis: Analysis, frames: NDArray) -> int:
+    """Choose the middle one of some frames, or else one near it that is quicker to decode."""
+    middle = int(frames[len(frames) // 2])
+    quick = (analysis.video.quick_frame(frame) for frame in (middle, int(frames[-1])))
+    return next((frame for frame in quick if frame in frames), middle)

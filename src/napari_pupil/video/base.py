@@ -69,6 +69,10 @@ class Video(ABC):
         """When a media player shows each frame. In slow motion this differs from `times`."""
         return self.times
 
+    def quick_frame(self, index: int) -> int:
+        """Return a frame at or shortly before `index` that can be read without those before it."""
+        return index
+
     def __len__(self) -> int:
         return len(self.times)
 

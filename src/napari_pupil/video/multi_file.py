@@ -102,9 +102,18 @@ class Joined(Combined):
         """When a media player shows each frame, with the same gaps at the joins."""
         return joined_times([part.playback_times for part in self.parts])
 
-    def _read(self, index: int) -> Picture | None:
+    def _part_of(self, index: int) -> tuple[Video, int]:
+        """Return the part that has a frame, and the index of that part's first frame."""
         part = int(np.searchsorted(self._starts, index, "right")) - 1
-        return self.parts[part]._read(index - self._starts[part])
+        return self.parts[part], self._starts[part]
+
+    def quick_frame(self, index: int) -> int:
+        part, start = self._part_of(index)
+        return start + part.quick_frame(index - start)
+
+    def _read(self, index: int) -> Picture | None:
+        part, start = self._part_of(index)
+        return part._read(index - start)
 
     def _scan(self, indices: range, shape: Shape) -> Generator[Picture | None, None, None]:
         for part, start in zip(self.parts, self._starts, strict=False):

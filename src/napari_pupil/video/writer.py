@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from napari_pupil.saving import replacing
@@ -39,10 +40,13 @@ def write_video(path: Path, frames: Iterable[NDArray], timing: int | NDArray, **
             rate = 1 / np.median(np.diff(timing)) if len(timing) > 1 else 25
             stream = container.add_stream("libx264", max(round(rate), 1), options)
             stream.codec_context.time_base = _TICK
+        stream.codec_context.thread_type = "AUTO"
+        scaler = VideoReformatter()
         for number, picture in enumerate(frames):
             if number == 0:
                 stream.codec_context.height, stream.codec_context.width = picture.shape[:2]
-            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "rgb24")
+            frame = scaler.reformat(frame, format="yuv420p", threads=1)
             if not isinstance(timing, int):
                 frame.pts, frame.time_base = round(timing[number] / _TICK), _TICK
             container.mux(stream.encode(frame))

@@ -22,7 +22,7 @@ from napari_pupil.signals import nearest
 from napari_pupil.storage.records import Interval
 
 AXIS_PX = 68
-_LANE_PX, _FOLDED_LANE_PX = 15, 4
+_LANE_PX, _FOLDED_LANE_PX, _LEGEND_PX = 15, 4, 16
 # Lanes fold by themselves above this share of the height, and the M-mode strip gets the second.
 _LANES_SHARE, _STRIP_SHARE = 0.26, 0.27
 # A selected reaction is shown with at least this much time on either side.
@@ -84,6 +84,7 @@ class Timeline(pg.GraphicsLayoutWidget):
         for view in (self.view, strip_view):
             view.clicked.connect(lambda time_s, _: self._on_click(self.bands, time_s, 0))
         self.view.sigXRangeChanged.connect(lambda *_: self._fit_height())
+        self.view.sigResized.connect(lambda *_: self._fit_height())
         self.lane_view.clicked.connect(lambda time_s, y: self._on_click(self.lanes, time_s, int(y)))
         for line in self._playheads:
             line.sigDragged.connect(self._on_line_dragged)
@@ -225,7 +226,10 @@ class Timeline(pg.GraphicsLayoutWidget):
         if spans:
             low, high = np.min(spans), np.max(spans)
             margin = max(0.06 * (high - low), 0.01 * high)
-            self.view.setYRange(low - margin, high + 4 * margin)  # The legend is at the top.
+            for_legend = (
+                (high - low) * _LEGEND_PX / max(self.view.height() - _LEGEND_PX, _LEGEND_PX)
+            )
+            self.view.setYRange(low - margin, high + margin + for_legend)
         if lowered != self.limbus_lowered_px:
             self.limbus_lowered_px = lowered
             self.redrawn.emit()

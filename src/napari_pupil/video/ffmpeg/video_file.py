@@ -76,6 +76,9 @@ class FFmpegVideo(Video):
     def playback_times(self) -> NDArray[np.float64]:
         return self._timeline.times.copy()
 
+    def quick_frame(self, index: int) -> int:
+        return self._timeline.group(index).start
+
     def _file_notes(self, cut: bool) -> Iterator[str]:
         if cut or self.lost_frames:
             yield cut_short_note(self.path, len(self) - self._timeline.destroyed, self.lost_frames)
