@@ -15,6 +15,7 @@ PARTS = (
     "reflex",
     "rcnn",
     "study",
+    "results",
 )
 # These train networks, and run only when they are named.
 TRAINING = ("ellipses", "cameras", "tuning")

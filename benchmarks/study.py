@@ -4,12 +4,16 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing
+from itertools import product
 
+import napari
 import numpy as np
 
 from benchmarks.speed import measure
+from benchmarks.viewer import idle
 from napari_pupil import analyze, open_analysis
 from napari_pupil.exams.endpoints import EndpointOptions
+from napari_pupil.gui.window import OwnWindow
 from napari_pupil.simulate.surgery import script
 from napari_pupil.simulate.surgery.eye import Look, draw_eye
 from napari_pupil.simulate.surgery.film import film
@@ -48,9 +52,36 @@ def long_analysis(video, path):
             )
     with closing(sqlite3.connect(path)) as database:
         database.execute("VACUUM")
+    with open_analysis(path) as analysis:
+        for name, first in (("incision", 0), ("phaco", 9_000), ("lens implantation", 18_000)):
+            analysis.annotate(first, first + 8_999, rater="A", kind="phase", name=name)
+        analysis.annotate(18_000, 18_000, rater="A", kind="landmark", name="end of phaco")
     start = time.perf_counter()
     read_recording_summary(open_analysis(path), EndpointOptions())
     return time.perf_counter() - start
+
+
+def make_patient(path, number):
+    """Put it into one of two groups. One in twenty is annotated by two raters."""
+    with open_analysis(path) as analysis:
+        scale = {"source": "limbus", "mm": 11 + number / 20}
+        analysis.configure(scale=scale, study={"group": ("control", "drug")[number % 2]})
+        for rater, row in product("AB" if number == 0 else "", analysis.reactions.itertuples()):
+            analysis.annotate(row.start_frame, row.end_frame, rater=rater)
+
+
+def seconds_to_list(folder):
+    """From choosing a study's folder in the viewer to its filled table."""
+    viewer = napari.Viewer()
+    controls = OwnWindow(viewer).controls
+    idle(2)
+    start = time.perf_counter()
+    controls.open_study(folder)
+    while len(controls.study.table.rows.items) < ANALYSES:
+        idle(0.01)
+    seconds = time.perf_counter() - start
+    viewer.close()
+    return seconds
 
 
 def run(arguments):
@@ -74,8 +105,10 @@ def run(arguments):
 
     (work / "many").mkdir()
     first = long_analysis(videos[0], work / "long.pupil")
+    for number in range(20):
+        make_patient(shutil.copy(work / "long.pupil", work / f"long {number}.pupil"), number)
     for number in range(ANALYSES):
-        shutil.copy(work / "long.pupil", work / "many" / f"{number:04}.mp4.pupil")
+        shutil.copy(work / f"long {number % 20}.pupil", work / "many" / f"{number:04}.mp4.pupil")
     unread, _ = measure("report", work / "many", "--out", work / "report")
     seconds, memory = measure("report", work / "many", "--out", work / "report")
     size = (work / "report" / "cohort.html").stat().st_size / 1e6
@@ -85,4 +118,5 @@ def run(arguments):
         f"{memory.max():.0f} MB of memory, a page of {size:.1f} MB. One that has changed takes "
         f"{first:.2f} s more. The first time, with nothing cached: {unread:.0f} s."
     )
+    print(f"In the Study tab: {seconds_to_list(work / 'many'):.1f} s")
     shutil.rmtree(work / "many")

@@ -190,3 +190,22 @@ def test_the_question_about_two_eyes_says_that_two_operations_are_not_a_pair(tmp
     (group,) = suggest_groups([tmp_path / "eye0.mp4", tmp_path / "eye1.mp4"])
     assert "filmed at the same time" in group.question
     assert group.answers == ("Pair them as one test", "Keep them separate")
+
+
+def test_a_sheet_gives_each_recording_its_lights(run, swinging):
+    folder = swinging.path.parent
+    (folder / "lights.csv").write_text("Onset;Offset;Eye;Colour\n1,0;2,2;OD;Blue\n", "utf-8")
+    sheets = {
+        "files,stimuli\nswing.mp4,lights.csv\n": ["Blue"],
+        'files,Protocol\nswing.mp4,"first=1,on=1,off=2,count=2,condition=red/blue"\n': [
+            "red",
+            "blue",
+        ],
+    }
+    for text, conditions in sheets.items():
+        (folder / "study.csv").write_text(text, "utf-8")
+        assert run("analyze", "--sheet", folder / "study.csv")[0] == 0
+        assert pd.read_csv("pupil_results/swing/stimuli.csv")["condition"].tolist() == conditions
+    (folder / "study.csv").write_text("files,stimuli\nswing.mp4,absent.csv\n", "utf-8")
+    status, _, errors = run("analyze", "--sheet", folder / "study.csv")
+    assert (status, "row 2" in errors, "absent.csv" in errors) == (1, True, True)

@@ -1,0 +1,50 @@
+"""Light reflexes in ordinary light, on drawn eyes."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from napari_pupil import analyze
+from napari_pupil.simulate.infrared.swinging_light import SwingingTest
+from napari_pupil.simulate.visible import VisibleLook, film_in_colour
+from napari_pupil.video.writer import write_video
+
+TEST = SwingingTest(first_s=1, on_s=1.2, off_s=0.8, lights=1, fps=15)
+
+
+def filmed(path, test=TEST, look=None, zoom=lambda _: 1):
+    def frames():
+        for time_s, frame in zip(
+            test.times, film_in_colour(test, (160, 480), 34, look or VisibleLook()), strict=True
+        ):
+            width, height = np.array([240, 80]) / zoom(time_s)
+            box = 240 - width, 80 - height, 240 + width, 80 + height
+            yield np.asarray(Image.fromarray(frame).resize((480, 160), box=box))
+
+    write_video(path, frames(), test.fps)
+    return path
+
+
+def test_the_reflexes_of_two_brown_eyes_have_the_drawn_size(tmp_path):
+    with analyze(filmed(tmp_path / "phone.mp4"), preset="visible") as analysis:
+        ratios = TEST.ratios()[0]
+        drawn = 100 * (1 - ratios.min() / ratios[:15].mean())
+        assert analysis.reflexes["amplitude_percent"].tolist() == pytest.approx([drawn] * 2, abs=4)
+
+
+def test_a_hand_that_draws_back_makes_no_reflex(tmp_path):
+    dark = replace(TEST, afferent=(0, 0), light_shows=0)
+    path = filmed(tmp_path / "phone.mp4", dark, zoom=lambda t: np.interp(t, [1, 1.6], [1.3, 1]))
+    with analyze(path, preset="visible") as analysis:
+        sizes = analysis.measurements.groupby("eye")["pupil_diameter_px"]
+        assert (sizes.last() / sizes.first()).tolist() == pytest.approx([1 / 1.3] * 2, abs=0.06)
+        assert analysis.reactions.empty
+
+
+def test_a_pupil_that_cannot_be_told_from_its_iris_is_missing(tmp_path):
+    look = VisibleLook(iris=(0.05, 0.04, 0.04), pupil=(0.05, 0.04, 0.04))
+    look = replace(look, form=replace(look.form, iris_texture=0.02))
+    with analyze(filmed(tmp_path / "dark.mp4", look=look), preset="visible") as analysis:
+        assert (analysis.measurements["status"] == "measured").mean() < 0.05
