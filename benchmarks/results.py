@@ -9,6 +9,7 @@ import napari_pupil
 from benchmarks.speed import measure
 from napari_pupil.analysis.edits.annotations import set_reviewed
 from napari_pupil.evaluation.groups import Grouping, compare
+from napari_pupil.intervals import Estimate
 from napari_pupil.reports.result_words import readable_scores
 from napari_pupil.simulate.surgery import script
 from napari_pupil.simulate.surgery.eye import Look, draw_eye
@@ -66,7 +67,7 @@ def run(arguments):
     results = napari_pupil.report(videos, work / "out", store=work)
     row = results.group_differences.set_index("endpoint").loc["final_mm"]
     print(
-        f"Planted {PLANTED_MM} mm; found {row['difference']:.2f} ({row['low']:.2f} to {row['high']:.2f})"
+        f"Planted {PLANTED_MM} mm; found", Estimate(*row[["difference", "low", "high"]]).describe()
     )
     (section,), rng, found = results.sections, np.random.default_rng(0), 0
     for _ in range(1000):

@@ -1,9 +1,10 @@
 import time
 
 import numpy as np
-from qtpy.QtWidgets import QAbstractButton, QDockWidget
+from qtpy.QtWidgets import QAbstractButton, QApplication, QDockWidget
 
 from napari_pupil.gui.keymap import COMMANDS
+from napari_pupil.gui.workers import wait_for
 from tests.gui.user import wait, wait_until
 
 
@@ -81,3 +82,11 @@ def test_a_slow_seek_leaves_the_window_alive_and_ends_on_the_right_picture(user,
         assert user.plugin.layers.is_loading
     wait_until(lambda: not user.plugin.layers.is_loading)
     assert np.array_equal(layer._slice.image.raw, wanted)
+
+
+def test_a_progress_dialog_does_not_come_back_after_its_work_is_done(new_user):
+    user = new_user()
+    wait_for("Working", lambda _: time.sleep(0.5))
+    assert user.saw_progress
+    wait(4.5)  # Qt's own timer would have shown it by now.
+    assert QApplication.activeModalWidget() is None

@@ -127,6 +127,7 @@ def wait_for(title: str, work: Callable[[Progress], T]) -> T:
         loop.exec()
         worker.changed.disconnect()
         worker.cancel()
+        dialog.reset()  # Or Qt's own timer would show it again, four seconds after it was made.
         dialog.hide()
         dialog.deleteLater()
     if not outcomes:

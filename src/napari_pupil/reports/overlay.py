@@ -64,7 +64,7 @@ class Outliner:
             picture = np.array(
                 Image.fromarray(picture).resize(self._shape[::-1], Image.Resampling.BILINEAR)
             )
-        picture = np.require(picture, requirements="CW")
+        picture = np.require(picture, requirements=["C", "W"])
         stretch = np.divide(self._shape, self._analysis.shape)[::-1]
         for eye_index, blinks in enumerate(self._blinks):
             eye = self._analysis.eye(frame, eye_index)

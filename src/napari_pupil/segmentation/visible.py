@@ -11,6 +11,8 @@ from napari_pupil.segmentation.views import to_iris_grey
 
 # In the grey levels of `to_iris_grey`. Compression alone leaves blotches of up to this contrast.
 _MIN_CONTRAST = 4
+# A bright disc under this share of the limbus is a glint. A red reflex needs a wider pupil.
+_MAX_GLINT_RATIO = 0.3
 
 
 class VisibleSegmenter(InfraredSegmenter):
@@ -36,6 +38,7 @@ class VisibleSegmenter(InfraredSegmenter):
         eye = super()._measure(grey, guess, eye_px)
         if eye.pupil and eye.limbus:
             zones = Zones.sample(grey, eye.pupil.ellipse, eye.limbus.ellipse)
-            if abs(zones.contrast) >= _MIN_CONTRAST:
+            is_wide = eye.pupil.ellipse.major > _MAX_GLINT_RATIO * eye.limbus.ellipse.major
+            if (abs(zones.contrast) if is_wide else zones.contrast) >= _MIN_CONTRAST:
                 return eye
         return Eye(cover=eye.cover)
