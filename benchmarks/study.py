@@ -6,14 +6,13 @@ import time
 from contextlib import closing
 from itertools import product
 
-import napari
 import numpy as np
 
 from benchmarks.speed import measure
 from benchmarks.viewer import idle
 from napari_pupil import analyze, open_analysis
 from napari_pupil.exams.endpoints import EndpointOptions
-from napari_pupil.gui.window import OwnWindow
+from napari_pupil.gui.launch import open_window
 from napari_pupil.simulate.surgery import script
 from napari_pupil.simulate.surgery.eye import Look, draw_eye
 from napari_pupil.simulate.surgery.film import film
@@ -72,8 +71,8 @@ def make_patient(path, number):
 
 def seconds_to_list(folder):
     """From choosing a study's folder in the viewer to its filled table."""
-    viewer = napari.Viewer()
-    controls = OwnWindow(viewer).controls
+    viewer, window = open_window()
+    controls = window.controls
     idle(2)
     start = time.perf_counter()
     controls.open_study(folder)

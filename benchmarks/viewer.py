@@ -5,7 +5,6 @@ import shutil
 import time
 from dataclasses import replace
 
-import napari
 import numpy as np
 import psutil
 from qtpy.QtCore import QTimer
@@ -13,8 +12,8 @@ from qtpy.QtWidgets import QApplication
 
 from benchmarks.speed import measure
 from benchmarks.staging import long_video
+from napari_pupil.gui.launch import open_window
 from napari_pupil.gui.preferences import prefer
-from napari_pupil.gui.window import OwnWindow
 
 
 def milliseconds(action):
@@ -125,9 +124,8 @@ def run(arguments):
         measure("analyze", video, "--model", arguments.model, "--out", scratch.parent / "tables")
     shutil.copy(analysis, scratch)
     prefer(rater="A")
-    viewer = napari.Viewer()
+    viewer, window = open_window()
     viewer.window.resize(1366, 768)
-    window = OwnWindow(viewer)
     plugin, session = window.plugin, window.plugin.session
     idle(3)
     unanalysed = video.with_name("unanalysed.mp4")

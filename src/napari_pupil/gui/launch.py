@@ -1,5 +1,6 @@
 """Start napari with the docks open."""
 
+import gc
 from pathlib import Path
 
 import napari
@@ -27,8 +28,7 @@ def launch(path: Path | None, store: Path | None, fps: float | None, numbered: b
     # The file is opened before there is a window, so that a bad one is one line in the terminal.
     if path is not None and not is_study_folder(path):
         analysis = open_recording([path], store=store, fps=fps, numbered=numbered)
-    viewer = napari.Viewer(title=TITLE, show_welcome_screen=False)
-    window = OwnWindow(viewer)
+    _viewer, window = open_window()  # The plugin holds only a weak reference to it.
     plugin, controls = window.plugin, window.controls
     plugin.session.store = store
     controls.window().showMaximized()
@@ -37,3 +37,13 @@ def launch(path: Path | None, store: Path | None, fps: float | None, numbered: b
     elif path is not None:
         controls.open_study(path)
     napari.run()
+
+
+def open_window() -> tuple[napari.Viewer, OwnWindow]:
+    """Make the window in which this process will spend its life."""
+    viewer = napari.Viewer(title=TITLE, show_welcome_screen=False)
+    window = OwnWindow(viewer)
+    # napari collects garbage whenever a layer is removed. Searching all that has been loaded so
+    # far would stop the window for a fifth of a second each time.
+    gc.freeze()
+    return viewer, window

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from napari.utils.transforms import Affine
 from pydantic import BaseModel, Field
 
 from napari_pupil.analysis import Analysis, open_analysis
@@ -68,6 +69,7 @@ def open_recording(paths: Sequence[Path], **options: Any) -> Analysis:
 
 def _prepare_to_show(analysis: Analysis) -> None:
     """Compute the results and decode the first frame now, so that the GUI thread need not."""
+    Affine()  # The first one loads napari's table of units, which is slow.
     analysis.exam.plots()
     analysis.exam.headline_counts()
     with suppress(UnreadableFrameError):

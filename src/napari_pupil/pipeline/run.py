@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from napari_pupil.analysis.analysis import Analysis
 from napari_pupil.pipeline.measuring import Framing, Pictures, make_measurer
 from napari_pupil.pipeline.plan import Plan
@@ -56,7 +58,9 @@ class Job:
             return
         threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
         for start, stop in self.ranges:
-            with closing(self.predictor.predict(start, stop, threads)) as predictions:
+            predictions = self.predictor.predict(start, stop, threads)
+            # BLAS's own threads spin after each product, on cores that the decoder needs.
+            with threadpool_limits(1, "blas"), closing(predictions):
                 for chunks in predictions:
                     self.store.add_chunks(self.run, chunks)
                     yield len(chunks[0].unreadable)

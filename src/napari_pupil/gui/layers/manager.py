@@ -4,7 +4,8 @@ from functools import partial
 from typing import Any
 
 from napari.layers import Layer
-from qtpy.QtCore import QObject, QTimer, Signal
+from qtpy.QtCore import QEventLoop, QObject, QTimer, Signal
+from qtpy.QtWidgets import QApplication
 
 from napari_pupil.gui.layers.data import OWNER, ROLE, layer_data, owner_id
 from napari_pupil.gui.layers.stacks import VideoStack
@@ -46,11 +47,15 @@ class LayerManager(QObject):
 
     def restore(self) -> None:
         """Add the video, mask and ellipse layers that are missing."""
-        for data in layer_data(self._session.require_analysis(), self._session):
-            role = data[1]["metadata"][ROLE]
+        for data, options, kind in layer_data(self._session.require_analysis(), self._session):
+            role = options["metadata"][ROLE]
             if self.get(role) is None:
-                self.viewer.add_layer(Layer.create(*data))
-            self.get(role).name = data[1]["name"]
+                # Hidden, or napari would read its first and its middle frame before ours.
+                self.viewer.add_layer(Layer.create(data, options | {"visible": False}, kind))
+                self._move_slider()
+                self.get(role).visible = options.get("visible", True)
+                self._keep_window_alive()
+            self.get(role).name = options["name"]
         self.get("video").data.may_defer = self._is_stepping_to
         self.changed.emit()
 
@@ -60,10 +65,17 @@ class LayerManager(QObject):
         layer.visible, layer.mode = True, mode
         return layer
 
+    def _keep_window_alive(self) -> None:
+        """Let the window repaint between layers, each of which takes napari a tenth of a second."""
+        if self._opening:
+            QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+
     def _on_layers(self) -> None:
         self._adopt_timer.start()
 
     def _adopt(self) -> None:
+        if self._opening:
+            return
         session = self._session
         shown = [x.data.analysis for x in self.viewer.layers if isinstance(x.data, VideoStack)]
         newest = next((a for a in reversed(shown) if a is not session.analysis), None)
@@ -83,12 +95,14 @@ class LayerManager(QObject):
             if analysis is None:
                 self.changed.emit()
             else:
+                self._keep_window_alive()
                 self.restore()
                 self._reset_axes()
                 self._move_slider()  # napari starts a new stack in its middle.
                 self.activate("video", "pan_zoom")
         finally:
             self._opening = False
+            self._adopt_timer.start()
 
     @property
     def _time_axis(self) -> int:

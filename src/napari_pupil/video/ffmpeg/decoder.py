@@ -1,7 +1,6 @@
 """Exact decoding: a frame has the same pixels wherever decoding starts."""
 
 import math
-import os
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from itertools import chain
@@ -25,7 +24,8 @@ from napari_pupil.video.files import readable_size
 _STRICT_CODECS = ("hevc", "mjpeg")
 # In other codecs a packet may validly give no frame.
 _CODECS_WITHOUT_SKIPS = ("h264", "hevc")
-_THREADS = min((os.cpu_count() or 1) + 1, 6)
+# More than a small laptop has cores, because a frame's thread often waits for another frame.
+_THREADS = 6
 _H264_MAX_DEPTH = 15
 _PREDICTED = (PictureType.P, PictureType.B)
 
