@@ -38,13 +38,16 @@ def test_from_opening_a_video_to_clicking_a_reaction(open_in_viewer, video):
     frame = viewer.dims.current_step[0]
     assert frame == user.analysis.reactions.loc[1, "start_frame"] == pytest.approx(175, abs=5)
     assert [index.row() for index in table.selectionModel().selectedRows()] == [1]
-    assert user.plot.timeline.playhead.value() == pytest.approx(frame / 25)
+    assert [line.value() for line in user.plot.timeline.playheads] == pytest.approx(
+        [frame / 25] * 3
+    )
     assert viewer.layers["Masks"].data[frame][120, 160] == 2
     widths = [np.linalg.norm(box[1] - box[0]) for box in viewer.layers["Ellipses"].data]
     assert widths[1] / widths[0] == pytest.approx(0.58, abs=0.03)
 
     user.keys(",")
     assert viewer.dims.current_step[0] == pytest.approx(75, abs=5)
+    user.press("Show all")
     user.drag(user.on_plot(user.session.frame / 25), user.on_plot(10))
     assert viewer.dims.current_step[0] == pytest.approx(250, abs=1)
     table.sortByColumn(3, table.horizontalHeader().sortIndicatorOrder().DescendingOrder)

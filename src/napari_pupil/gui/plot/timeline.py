@@ -66,7 +66,7 @@ class Timeline(pg.GraphicsLayoutWidget):
 
         self.lanes, self.bands = Bands(), Bands()
         self.curves: list[LineItem] = []
-        self._playheads = [pg.InfiniteLine(movable=True) for _ in range(3)]
+        self.playheads = [pg.InfiniteLine(movable=True) for _ in range(3)]
         shade = QColor(128, 128, 128, 45)
         self.region = pg.LinearRegionItem(brush=shade, hoverBrush=shade)
         # Only its edges move: a drag inside a long selection must still pan or mark.
@@ -75,7 +75,7 @@ class Timeline(pg.GraphicsLayoutWidget):
             self.view.addItem(item, ignoreBounds=True)
         self.lane_view.addItem(self.lanes, ignoreBounds=True)
         self._plots = self._lane_plot, self._plot, self._strip_plot
-        for plot, playhead in zip(self._plots, self._playheads, strict=True):
+        for plot, playhead in zip(self._plots, self.playheads, strict=True):
             playhead.setZValue(10)
             (view := plot.vb).addItem(playhead, ignoreBounds=True)
             plot.hideButtons()
@@ -86,7 +86,7 @@ class Timeline(pg.GraphicsLayoutWidget):
         self.view.sigXRangeChanged.connect(lambda *_: self._fit_height())
         self.view.sigResized.connect(lambda *_: self._fit_height())
         self.lane_view.clicked.connect(lambda time_s, y: self._on_click(self.lanes, time_s, int(y)))
-        for line in self._playheads:
+        for line in self.playheads:
             line.sigDragged.connect(self._on_line_dragged)
             line.sigPositionChangeFinished.connect(lambda: self._follow_frame())
         for edge in self.region.lines:
@@ -124,7 +124,7 @@ class Timeline(pg.GraphicsLayoutWidget):
             for side in ("left", "bottom"):
                 plot.getAxis(side).setPen(ink)
                 plot.getAxis(side).setTextPen(ink)
-        for line in self._playheads:
+        for line in self.playheads:
             line.setPen(pg.mkPen(ink))
             line.setHoverPen(pg.mkPen(ink, width=3))
         for edge in self.region.lines:
@@ -237,7 +237,7 @@ class Timeline(pg.GraphicsLayoutWidget):
     def _follow_frame(self) -> None:
         analysis = self._session.analysis
         time_s = 0 if analysis is None else analysis.times[self._session.frame]
-        for line in self._playheads:
+        for line in self.playheads:
             if not line.moving:
                 line.setValue(time_s)
         start, end = self.view.viewRange()[0]
