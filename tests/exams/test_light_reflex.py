@@ -201,6 +201,7 @@ def test_a_real_clip_has_its_three_reflexes(real_data, tmp_path):
     analysis = real_clip("light_reflex", real_data, tmp_path)
     assert analysis.reactions["start_frame"].tolist() == pytest.approx([395, 645, 755], abs=6)
     assert len(analysis.reflexes) == 3
+    assert (analysis.measurements["status"][306:316] == "blink").all()  # The eye is half shut.
 
 
 def test_a_real_clip_has_its_three_blinks_and_no_reflex(real_data, tmp_path):

@@ -4,10 +4,12 @@ import math
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from benchmarks.pupil_model import closed_loop_pupils, filter_series
+from benchmarks.pupil_model import closed_loop_pupils, equal_series, filter_series, pupils
 from napari_pupil import PupilError
+from napari_pupil.exams.light_reflex import LightReflexExam
 from napari_pupil.exams.reflex_endpoints import mean_endpoints
 from napari_pupil.reflex import Curve, Protocol, Stimulus, measure_reflexes
 from napari_pupil.reflex.comparison import score_rapd
@@ -108,6 +110,23 @@ def test_a_defect_is_recovered_in_log_units_from_a_series_of_filters(swing, defe
     other = {"right": "left", "left": "right"}
     mirrored = [replace(t, stimulus=replace(t.stimulus, eye=other[t.stimulus.eye])) for t in trials]
     assert estimate_log_units(mirrored).value == pytest.approx(-found.value, abs=0.02)
+
+
+@pytest.mark.parametrize("swing", [(3, 0.2), (1.5, 2.5)])
+@pytest.mark.parametrize("defect", [0.3, 0.6, 0.9])
+def test_swings_that_never_balance_give_an_interval_that_covers_or_no_number(swing, defect):
+    lights = equal_series(*swing)
+    found = estimate_log_units(measure_reflexes(pupils(lights, defect, seed=0), lights))
+    assert found.low <= defect <= found.high or found.finding.startswith("No log units")
+    assert defect > 0.3 or found.finding == "The left eye is the weaker."
+
+
+def test_a_study_draws_direct_responses_and_says_where_it_pools_them():
+    rows = pd.DataFrame([mean_endpoints(reflexes(SwingingTest()), ["right", "left"], "mm")[0]])
+    drawn = [name for name in LightReflexExam.main_endpoints(rows) if "amplitude" in name]
+    assert drawn == ["right_direct_amplitude_percent", "left_direct_amplitude_percent"]
+    assert "pooled" in LightReflexExam.endpoint_caveat("right_amplitude_percent", rows)
+    assert not LightReflexExam.endpoint_caveat(drawn[0], rows)
 
 
 def test_filters_that_are_too_light_for_the_defect_give_no_number():

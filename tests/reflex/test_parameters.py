@@ -179,6 +179,16 @@ def test_a_spike_is_found_and_a_reflex_is_none(fps):
     assert np.array_equal(find_spikes(times, sizes * np.where(wrong, 1.9, 1)), wrong)
 
 
+@pytest.mark.parametrize("fps", [10, 20, 120])
+def test_lashes_that_pass_for_a_wide_pupil_for_half_a_second_are_a_blink(fps):
+    times, sizes = drawn_reflex(fps)[["time_s", "size"]].to_numpy().T
+    wrong = (times > 5.49) & (times < 5.99)
+    lost = find_spikes(times, sizes * np.where(wrong, 1.5, 1))
+    assert np.array_equal(lost, wrong)
+    assert find_blinks(times, lost, 0.15 * wrong)[wrong].all()
+    assert not find_blinks(times, lost, 0 * times).any()
+
+
 def test_a_protocol_is_timed_only_if_the_user_says_so():
     lights = Protocol.parse("First=2,5; on=3, off=1,count=3,eye=left-right").stimuli()
     assert [(s.start_s, s.end_s, s.eye, s.is_timed) for s in lights] == [

@@ -1,4 +1,5 @@
 from functools import partial
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from napari_pupil import PupilError, analyze, open_video
 from napari_pupil.pipeline.sampling import sample_indices
 from napari_pupil.segmentation import UnknownVideoKindError, load_model, make_segmenter
 from napari_pupil.segmentation.preset_detection import detect_kind
-from napari_pupil.simulate.infrared.swinging_light import film_eyes
+from napari_pupil.simulate.infrared.swinging_light import SwingingTest, film_eyes
 from napari_pupil.simulate.surgery.film import with_pupil
 from napari_pupil.simulate.surgery.picture import picture_from_labels
 from napari_pupil.video.writer import write_video
@@ -77,6 +78,12 @@ def test_a_real_operation_on_a_small_dark_pupil_is_surgery(frames_of):
 
 def test_a_phone_video_is_in_ordinary_light(frames_of):
     assert detect_kind(frames_of("phone_torch"), "phone") == "visible"
+
+
+def test_the_second_of_two_wide_infrared_pupils_is_not_taken_for_surgery():
+    test = SwingingTest(on_s=1, off_s=7, lights=8, fps=20, seed=1)
+    frames = islice(film_eyes(test, (144, 448), 30), 24, 40, 2)
+    assert {detect_kind([frame], "drawn") for frame in frames} == {"infrared"}
 
 
 def test_drawn_eyes_are_told_apart():

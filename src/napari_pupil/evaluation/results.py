@@ -69,8 +69,10 @@ class Section:
         return pd.DataFrame(cells).fillna("")
 
     def with_values(self, endpoints: Sequence[str]) -> list[str]:
-        """Keep the endpoints that at least one recording has."""
-        return [name for name in endpoints if name in self.rows and self.rows[name].notna().any()]
+        """Keep the endpoints that at least one recording has. Those that few have go last."""
+        counts = self.rows.reindex(columns=endpoints).count()
+        known = [name for name in endpoints if counts[name]]
+        return sorted(known, key=lambda name: counts[name] < counts.max() / 2)
 
     @cached_property
     def group_columns(self) -> list[str]:
@@ -148,11 +150,12 @@ class StudyResults:
     @cached_property
     def group_differences(self) -> pd.DataFrame:
         """Each endpoint's difference between each two groups, with its 95 % interval."""
-        rows = [
-            {"exam": section.exam.name} | row
-            for section, grouping, endpoint, samples in self._endpoints()
-            for row in groups.difference_rows(endpoint, samples, grouping)
-        ]
+        rows = []
+        for section, grouping, endpoint, samples in self._endpoints():
+            caveat = section.exam.endpoint_caveat(endpoint, section.rows)
+            for row in groups.difference_rows(endpoint, samples, grouping):
+                note = f"{caveat.capitalize()}. {row['note']}".strip() if caveat else row["note"]
+                rows.append({"exam": section.exam.name} | row | {"note": note})
         return pd.DataFrame(rows, columns=groups.DIFFERENCE_COLUMNS).round(4)
 
     @cached_property

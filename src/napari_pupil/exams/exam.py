@@ -95,6 +95,11 @@ class Exam(ABC):
     # What an exam may give
 
     @classmethod
+    def endpoint_caveat(cls, endpoint: str, rows: pd.DataFrame) -> str:
+        """Return a few words that must stand beside an endpoint wherever groups are compared."""
+        return ""
+
+    @classmethod
     def compared_endpoints(cls, rows: pd.DataFrame) -> list[str]:
         """Choose the columns of ``cohort.csv`` in which groups are compared."""
         return cls.main_endpoints(rows)

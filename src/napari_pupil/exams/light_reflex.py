@@ -13,7 +13,12 @@ from napari_pupil.exams.blinking_track import BlinkingTrack
 from napari_pupil.exams.endpoints import EndpointOptions, Row, with_reasons
 from napari_pupil.exams.exam import Exam
 from napari_pupil.exams.plot_data import Course, Plot, diameter_plot
-from napari_pupil.exams.reflex_endpoints import MEAN_COLUMNS, mean_endpoints, two_eye_endpoints
+from napari_pupil.exams.reflex_endpoints import (
+    MEAN_COLUMNS,
+    mean_endpoints,
+    pools_responses,
+    two_eye_endpoints,
+)
 from napari_pupil.exams.stimuli import stimulus_of, trials_at_constrictions
 from napari_pupil.reflex import (
     Curve,
@@ -248,10 +253,15 @@ class LightReflexExam(Exam):
 
     @classmethod
     def main_endpoints(cls, rows: pd.DataFrame) -> list[str]:
-        """Choose the RAPD, and each pupil's baseline, amplitude, latency and late response."""
-        values = ("rapd_log_units", "rapd_score", "baseline_mm", "amplitude_percent", "latency_s")
+        """Choose the RAPD, and each pupil's amplitude, latency, late response and baseline.
+
+        Where there are both direct and consensual responses, the direct ones are chosen.
+        """
+        values = ["rapd_log_units", "rapd_score", "amplitude_percent", "latency_s"]
+        values += ["pipr_6s_percent", "baseline_mm"]
         names = cls.compared_endpoints(rows)
-        return [n for value in (*values, "pipr_6s_percent") for n in names if n.endswith(value)]
+        names = [n for n in names if "consensual_" not in n and not pools_responses(n, names)]
+        return [name for value in values for name in names if name.endswith(value)]
 
     @classmethod
     def compared_endpoints(cls, rows: pd.DataFrame) -> list[str]:
@@ -259,3 +269,10 @@ class LightReflexExam(Exam):
         means = (column.format(unit="mm") for column in MEAN_COLUMNS.values())
         endings = ("rapd_log_units", "rapd_score", *means, "right_minus_left_mm")
         return [name for name in rows.columns if name.endswith(endings)]
+
+    @classmethod
+    def endpoint_caveat(cls, endpoint: str, rows: pd.DataFrame) -> str:
+        """Say that our score is not in log units, and where responses are pooled."""
+        if endpoint.endswith("rapd_score"):
+            return "not in log units"
+        return "direct and consensual pooled" if pools_responses(endpoint, rows.columns) else ""

@@ -35,7 +35,7 @@ def diameter_plot(curves: Mapping[str, Curve], unit: str) -> Plot:
         Line(f"{side} pupil".removeprefix("unknown "), side, c.frame_times, c.sizes, c.filtered)
         for side, c in curves.items()
     ]
-    return Plot(f"pupil diameter ({unit})", lines)
+    return Plot(f"pupil ({unit})", lines)
 
 
 class Course(BaseModel, ser_json_inf_nan="constants"):

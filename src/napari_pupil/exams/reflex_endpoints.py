@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from napari_pupil.exams.endpoints import Row
 from napari_pupil.reflex import Reflex
@@ -96,3 +96,8 @@ def two_eye_endpoints(reflexes: Sequence[Reflex], has_two_pupils: bool, unit: st
             "slower_pupil": pupils.slower_pupil,
         }
     return row
+
+
+def pools_responses(name: str, names: Collection[str]) -> bool:
+    """Tell whether a column pools direct and consensual responses that also have their own."""
+    return any(other != name and other.replace("direct_", "") == name for other in names)

@@ -21,6 +21,9 @@ _BEFORE_S, _AFTER_S = 0.04, 0.08
 _FASTEST_PER_S = 4.0
 # Nor does it change by this share and back within this time.
 _SPIKE, _SPIKE_S = 0.16, 0.14
+# Widening is slow, so the same holds of a bulge that lasts longer. It is lashes, or the iris.
+_BULGE, _BULGE_S = 0.25, 0.6
+_LONGEST_GAP_S = 0.72
 
 
 def find_blinks(times: NDArray, lost: NDArray, cover: NDArray) -> NDArray:
@@ -55,6 +58,7 @@ def find_blinks(times: NDArray, lost: NDArray, cover: NDArray) -> NDArray:
         brief = _LOST_S[0] <= times[stop - 1] - times[start] + step <= _LOST_S[1]
         between = start > 0 and stop < len(times)
         vanished = np.isnan(cover[start:stop]).mean() > 0.5
+        vanished |= (cover[start:stop] > usual[start:stop] + _STILL_COVERED).mean() > 0.5
         blink[start:stop] = covered[start:stop].any() or (brief and between and vanished)
     blink = ndimage.binary_propagation(blink, mask=blink | (cover > usual + _STILL_COVERED))
     blink = _add_margins(times, blink)
@@ -71,12 +75,18 @@ def find_spikes(times: NDArray, sizes: NDArray) -> NDArray:
     """
     known, spikes = np.flatnonzero(sizes > 0), np.zeros(len(sizes), bool)
     if len(known) >= 5:
-        half = int(np.clip(round(_SPIKE_S / np.median(np.diff(times))), 2, 100))
-        levels = np.log(sizes[known])
-        off = np.abs(levels - running_percentile(levels, 2 * half + 1, ends="edge"))
-        # Across a gap, the neighbours are too far away to judge by.
-        near = np.pad(times[known], half, "edge")
-        spikes[known] = (off > _SPIKE) & (near[2 * half :] - near[: -2 * half] < 1)
+        step, levels = np.median(np.diff(times)), np.log(sizes[known])
+
+        def above_median(reach_s: float) -> NDArray:
+            half = int(np.clip(round(reach_s / step), 2, 300))
+            # Across a gap, the neighbours are too far away to judge by.
+            near = np.pad(times[known], half, "edge")
+            is_close = near[2 * half :] - near[: -2 * half] < 2 * reach_s + _LONGEST_GAP_S
+            return (levels - running_percentile(levels, 2 * half + 1, ends="edge")) * is_close
+
+        spikes[known] = (np.abs(above_median(_SPIKE_S)) > _SPIKE) | (
+            above_median(_BULGE_S) > _BULGE
+        )
     return spikes
 
 

@@ -42,6 +42,9 @@ _ADAPTATION_S = 4.0
 _LEAST_MARGIN, _MAX_MARGIN = 0.1, 1.0
 # An estimate may lie this far, in log units, beyond what the intensities could balance.
 _MAX_EXTRAPOLATION = 0.35
+# Away from balance, an estimate can be off by this many times its distance from the intensities
+# that were compared, times the share of one eye's light that lingers into the other's.
+_CONTRAST_ERROR = 2.0
 # In shares of the pupil's size: less scatter than this is chance, and would narrow the interval.
 _LEAST_SCATTER = 0.002
 
@@ -99,6 +102,7 @@ def estimate_log_units(reflexes: Sequence[Reflex]) -> LogUnits:
     if np.ptp(lengths) > max(0.15 * max(lengths), 0.04):
         return LogUnits("No log units: the two eyes were not lit for equally long.")
     shift, margin = _fit_shift(observations, freedom)
+    margin = math.hypot(margin, _contrast_margin(observations, shift))
     value, low, high = (round(shift + side * margin, 2) + 0.0 for side in (0, -1, 1))
     left, right = level[is_left == 1], level[is_left == 0]
     least, most = left.min() - right.max(), left.max() - right.min()
@@ -133,7 +137,28 @@ def _observations(reflexes: Sequence[Reflex]) -> NDArray:
             before, lit = np.mean(sizes, axis=0)
             timing = light.end_s - light.start_s, light.start_s
             rows.append((light.eye == "left", math.log10(light.intensity), *timing, before, lit))
-    return np.array(rows, float).reshape(-1, 6)
+    return np.array(sorted(rows, key=lambda row: row[3]), float).reshape(-1, 6)
+
+
+def _lingering(length_s: NDArray, since_s: NDArray) -> NDArray:
+    """Return how much a light still weakens the response to another, some time after its end."""
+    return np.exp(-since_s.clip(0) / _ADAPTATION_S) * (1 - np.exp(-length_s / _ADAPTATION_S))
+
+
+def _contrast_margin(observations: NDArray, shift: float) -> float:
+    """Return the error to allow for if the swings never brought the two eyes into balance.
+
+    A light that follows a brighter one seems dimmer than it is. The fit cannot fully tell this
+    from a larger defect, except where both eyes feel their lights alike.
+    """
+    is_left, level, length_s, time_s = observations.T[:4]
+    swings = np.diff(is_left)
+    differences = (np.diff(level) * swings)[swings != 0]
+    if len(differences) < 2:
+        return 0.0
+    least, most = np.percentile((differences[1:] + differences[:-1]) / 2, [10, 90])
+    lingering = _lingering(length_s[:-1], np.diff(time_s) - length_s[:-1]) * np.abs(swings)
+    return float(_CONTRAST_ERROR * lingering.mean() * max(least - shift, shift - most, 0))
 
 
 def _fit_shift(observations: NDArray, freedom: int) -> tuple[float, float]:
@@ -143,8 +168,7 @@ def _fit_shift(observations: NDArray, freedom: int) -> tuple[float, float]:
     drifts with time, and depends on the lights that came shortly before, in either eye.
     """
     is_left, level, length_s, time_s, before, size = observations.T
-    since_s = time_s[:, None] - time_s - length_s
-    lingering = np.exp(-since_s.clip(0) / _ADAPTATION_S) * (1 - np.exp(-length_s / _ADAPTATION_S))
+    lingering = _lingering(length_s, time_s[:, None] - time_s - length_s)
     lingering *= time_s[:, None] > time_s
     lingering = np.stack([lingering, lingering * (is_left[:, None] == is_left)])
     usual, spread = np.array([*_PRIORS.values()], float).T

@@ -239,6 +239,8 @@ def _classify(picture: NDArray, surgical_eye: Eye, infrared_eyes: list[Eye]) -> 
             operated = None
     large = [eye for eye in infrared_eyes if eye.pupil and eye_size(eye) >= _MIN_EYE_PX]
     large.sort(key=eye_size, reverse=True)
+    if operated:  # Of two eyes, compare the one that both networks found.
+        large.sort(key=lambda eye: not contains(surgical_eye, pupil_of(eye)))
     candidates = (_Candidate.measure(picture, eye, view_scale=2) for eye in large)
     awake = next((candidate for candidate in candidates if candidate.is_awake), None)
 

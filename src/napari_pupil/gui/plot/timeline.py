@@ -205,7 +205,7 @@ class Timeline(pg.GraphicsLayoutWidget):
             curve.show_line(line)
         has_values = any(np.isfinite(line.raw).any() for line in self.lines)
         axis = self._plot.getAxis("left")
-        axis.setStyle(showValues=has_values)
+        axis.setStyle(showValues=has_values, tickLength=-5 * has_values)
         axis.setLabel(plot.axis_label if has_values else "")
         axis.enableAutoSIPrefix(False)
         self._fit_height()

@@ -14,7 +14,7 @@ from napari_pupil.reports.figures.style import Drawing
 from napari_pupil.reports.glossary import heading
 from napari_pupil.wording import column_key
 
-_MAX_ENDPOINTS, _MAX_LANDMARKS = 12, 6
+_MAX_ENDPOINTS, _MAX_LANDMARKS = 24, 6
 _BAND = "The band is the 95 % interval of the mean over patients."
 _POINTS = "Each point is a recording. Black is the mean over patients, with its 95 % interval."
 
@@ -42,7 +42,8 @@ def _of_endpoints(results: StudyResults, section: Section) -> Named:
         points = pd.DataFrame({"recording": section.names, "group": grouping.groups})
         points = points.assign(endpoint=endpoint, value=section.rows[endpoint].astype(float))
         points = points[points["value"].notna() & (points["group"] != "")]
-        label = heading(endpoint) + " (not in log units)" * endpoint.endswith("rapd_score")
+        caveat = section.exam.endpoint_caveat(endpoint, section.rows)
+        label = heading(endpoint) + (f" ({caveat})" if caveat else "")
         if endpoint in SHARES:
             label = f"Share of eyes ever under {section.rows['threshold_mm'].iloc[0]:g} mm"
         caption = f"{label}. {_POINTS}"
