@@ -8,7 +8,7 @@ from benchmarks.staged import detections
 from benchmarks.staging import analyse_afresh
 from napari_pupil.reactions.scoring import Score, breakdowns
 
-SEEDS, QUIET_SEED = (0, 1), 9
+SEEDS, QUIET_SEEDS = (0, 1, 2, 3), (9, 10)
 
 
 def score(videos, detector):
@@ -57,13 +57,13 @@ def run(arguments):
 
     clips = TUNING_CLIPS + OTHER_CLIPS
     reacting = {clip: [analysed(clip, seed) for seed in SEEDS] for clip in clips}
-    quiet = {clip: analysed(clip, QUIET_SEED, quiet=True)[1] for clip in clips}
+    quiet = {clip: [analysed(clip, seed, True)[1] for seed in QUIET_SEEDS] for clip in clips}
     groups = {clip: [clip] for clip in clips} | {"tuned on": TUNING_CLIPS, "others": OTHER_CLIPS}
     for detector in ("steps", "extrema"):
         columns = {}
         for name, group in groups.items():
             videos = [video for clip in group for video in reacting[clip]]
-            false = sum(len(detections(quiet[clip], detector)) for clip in group)
+            false = [len(detections(video, detector)) for clip in group for video in quiet[clip]]
             columns[name] = score(videos, detector) | errors(videos)
-            columns[name]["false in 5 quiet minutes"] = false * 300 / (SECONDS * len(group))
+            columns[name]["false in 5 quiet minutes"] = np.mean(false) * 300 / SECONDS
         print(f"{detector}:\n{pd.DataFrame(columns).round(4).to_string()}")

@@ -146,6 +146,14 @@ def test_weak_bounces_and_bursts_in_a_tracked_trace_are_each_their_own_reaction(
         assert change == pytest.approx(true[2], abs=0.012)
 
 
+def test_a_limbus_that_flickers_is_no_reaction_but_a_pupil_that_does_is_two():
+    times = np.arange(750) / 25
+    dip = 1 - 0.1 * np.exp(-(((times - 15) / 0.15) ** 2))
+    table = pd.DataFrame({"time_s": times, "aligned": True})
+    assert found_in(table.assign(pupil_width_px=240, limbus_width_px=400 * dip)) == []
+    assert len(found_in(table.assign(pupil_width_px=240 * dip, limbus_width_px=400))) == 2
+
+
 def test_a_cut_is_no_reaction_even_in_a_table(trace_table):
     table = trace_table([(20, 20.04, -0.1)], noise=0.002)
     is_cut = table["time_s"].between(19.95, 20.1)

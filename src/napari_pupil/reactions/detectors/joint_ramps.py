@@ -8,7 +8,7 @@ from one step of the grid to the next.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import pairwise, product
 
@@ -33,12 +33,17 @@ _HALF = 25
 _JITTER, _WANDER, _WANDER_S, _DRIFT = 0.004, 0.005, 1.2, 0.002
 _FILTER_HALF = 60
 _REACH = 2 * _HALF + _FILTER_HALF
-# In standard deviations of that error, at a sensitivity of 1; and how much more is needed if the
-# limbus may explain the change.
-_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE, _MAX_FOR_LIMBUS = 4.4, 5.2, 1.5
+# In standard deviations of that error, at a sensitivity of 1 and the usual length; and how much
+# more is needed if the limbus may explain the change.
+_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE, _MAX_FOR_LIMBUS = 3.8, 4.5, 1.5
 # The two measures of `_noise` in a trace that has the usual error.
 _USUAL_RESTLESSNESS, _USUAL_ROUGHNESS = 0.0045, 0.002
 _NEAR_GAP = 1.5
+# Sokolova et al.'s reactions have lengths that are about log-normal. A shape of an unusual length
+# needs a higher score, so that noise makes no quick bounce, nor a jump out of a slow step.
+_MEDIAN_LENGTH_S, _LOG_LENGTH_SD, _LENGTH_WEIGHT = 0.83, 0.61, 2.5
+# A zoom lasts, so a change of the limbus that is over within half this many steps is an error.
+_FLICKER_STEPS = 15
 _NEIGHBOURHOOD, _REFIT_SHIFT = 45, 12
 _LONGEST_REACTION_S = 6
 # The trace is fitted in blocks of this many steps, each of which also sees a margin on either side.
@@ -88,15 +93,25 @@ def _dictionary() -> _Dictionary:
     unit_scores = np.sqrt((filters[:, _FILTER_HALF:-_FILTER_HALF] * speeds).sum(axis=1))
     filters /= unit_scores[:, None]
     overlaps = np.array([[np.convolve(f[::-1], speed) for f in filters] for speed in speeds])
-    min_scores = np.repeat([_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE], [len(_STEPS), len(bounces)])
+    min_scores = np.array(
+        [_min_score(_MIN_STEP_SCORE, length) for length in _STEPS]
+        + [_min_score(_MIN_BOUNCE_SCORE, a, b) for a, b, _ in product(_LEGS, _LEGS, _PAUSES)]
+    )
     spectra = np.fft.rfft(filters[:, ::-1], _TRANSFORM_LENGTH)
     return _Dictionary(
         speeds, filters, spectra, unit_scores, overlaps, min_scores[:, None], [*map(len, shapes)]
     )
 
 
+def _min_score(usual: float, *lengths: int) -> float:
+    """Return the score that a shape needs, given the length of each of its ramps in steps."""
+    deviations = np.log(np.array(lengths) * STEP_S / _MEDIAN_LENGTH_S) / _LOG_LENGTH_SD
+    return math.hypot(usual, *_LENGTH_WEIGHT * deviations)
+
+
 def find_changes(levels: Levels, sensitivity: float) -> list[Change]:
     """Fit the trace, and return each movement of the fit that is large and fast enough."""
+    levels = _without_limbus_flicker(levels)
     noise = _noise(levels)
     doubt = np.interp(levels.confidence, (0.35, 0.6, 1), (3.5, 1.4, 1))
     doubt *= np.where(ndimage.maximum_filter1d(levels.gap, 5), _NEAR_GAP, 1)
@@ -136,6 +151,14 @@ def _fit_block(block: bytes, sensitivity: float) -> tuple[_Placed, ...]:
         if abs(score) > needed * doubt[max(place - reach, 0) : place + reach + 1].max():
             kept.append((shape, place, score))
     return tuple(kept)
+
+
+def _without_limbus_flicker(levels: Levels) -> Levels:
+    """Take out of the ratio the brief changes in which the limbus alone has moved."""
+    by_limbus = np.log(running_percentile(levels.limbus, _FLICKER_STEPS) / levels.limbus)
+    brief = np.log(levels.ratio / running_percentile(levels.ratio, _FLICKER_STEPS))
+    flicker = np.exp(by_limbus.clip(np.minimum(brief, 0), np.maximum(brief, 0)))
+    return replace(levels, ratio=levels.ratio / flicker, limbus=levels.limbus * flicker)
 
 
 def _noise(levels: Levels) -> NDArray:
