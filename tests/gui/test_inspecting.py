@@ -71,6 +71,16 @@ def test_the_m_mode_strip_shows_the_drawn_pupil_under_the_measured_edges(user):
     assert not strip.image.isVisible()
 
 
+def test_a_range_that_is_too_long_for_the_m_mode_strip_gives_its_room_to_the_curves(
+    user, monkeypatch
+):
+    monkeypatch.setattr("napari_pupil.gui.plot.timeline.LONGEST_S", 10)
+    user.keys(".")
+    close_up = user.plot.timeline.view.height()
+    user.press("Show all")
+    assert user.plot.timeline.view.height() > close_up + 15
+
+
 def test_the_overview_moves_the_plot_and_folded_lanes_give_the_curves_their_height(user):
     timeline, bar = user.plot.timeline, user.plot.overview
     user.keys(".")

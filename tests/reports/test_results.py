@@ -12,6 +12,7 @@ from napari_pupil import PupilError, analyze, open_analysis, plot, report, tune
 from napari_pupil.evaluation.groups import Grouping, compare
 from napari_pupil.formats.anonymisation import NAMED
 from napari_pupil.geometry import Region
+from napari_pupil.reports.figures.groups import endpoint_figure
 from napari_pupil.reports.glossary import describe_column
 from napari_pupil.study.export import export_tables
 from tests.operations import SIZES, operation
@@ -214,3 +215,14 @@ def test_a_figure_shows_a_range_and_its_pictures_go_when_a_name_is_blacked_out(a
     analysis.add_blackouts([Region(0, 0, 50, 20)])
     export_tables(analysis, tmp_path, sharing=NAMED)
     assert [path.name for path in tmp_path.glob("plot*")] == ["plot.csv"]
+
+
+def test_a_group_without_values_leaves_the_figure_its_room():
+    points = pd.DataFrame({"group": ["a"] * 3, "value": [1.0, 2.0, 3.0]})
+    means = pd.DataFrame({"group": ["a", "b"], "patients": [3, 0], "mean": [2, np.nan]})
+    differences = pd.DataFrame(
+        {"group": ["a"], "reference": ["c"], "difference": [1], "low": [0], "high": [2]}
+    )
+    figure = endpoint_figure("mm", points, means.assign(low=np.nan, high=np.nan), differences)
+    figure.draw_without_rendering()
+    assert sum(axes.get_position().height for axes in figure.axes) > 0.35

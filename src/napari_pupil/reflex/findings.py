@@ -52,9 +52,11 @@ def describe_findings(
     defects, lines = afferent_defects(reflexes), []
     has_two_pupils = len({reflex.eye for reflex in reflexes}) == 2
     if has_two_pupils or {reflex.stimulus.eye for reflex in reflexes} >= {"right", "left"}:
-        for name, defect in defects.items():
-            prefix = f"{name.capitalize() or 'No condition'}: " if len(defects) > 1 else ""
-            lines += [prefix + line for line in _describe_defect(defect)]
+        described = {name: _describe_defect(defect) for name, defect in defects.items()}
+        differ = len({tuple(own) for own in described.values()}) > 1
+        for name, own in described.items():
+            prefix = f"{name.capitalize() or 'No condition'}: " if differ else ""
+            lines += [prefix + line for line in own if prefix + line not in lines]
     if with_formula and any(not math.isnan(defect.score.score) for defect in defects.values()):
         lines.append(f"The score is {RAPD_FORMULA}.")
     if not math.isnan((pupils := compare_pupils(reflexes)).baseline):

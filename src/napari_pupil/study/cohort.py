@@ -117,7 +117,9 @@ class Cohort:
                 "Study tab."
             )
         if any(str(s.row["calibration"]).startswith("assumed") for s in summaries):
-            notes.append("Some millimetres rest on an assumed limbus; `calibration` says which.")
+            notes.append(
+                "Some millimetres rest on an assumed limbus; the column calibration says which."
+            )
         if any(member.is_outdated for member in self.members):
             notes.append("The study sheet has changed; analyse the folder again to take it in.")
         return notes

@@ -12,7 +12,7 @@ from qtpy.QtGui import QColor
 from napari_pupil.exams.plot_data import Line, Plot
 from napari_pupil.gui.plot.bands import background_bands, lane_bands
 from napari_pupil.gui.plot.items import Bands, LineItem, TimeAxis, TimeView
-from napari_pupil.gui.plot.m_mode import MModeStrip
+from napari_pupil.gui.plot.m_mode import LONGEST_S, MModeStrip
 from napari_pupil.gui.plugin import Plugin
 from napari_pupil.gui.reflex_editor import Blink, Light
 from napari_pupil.gui.session import Span
@@ -22,7 +22,7 @@ from napari_pupil.signals import nearest
 from napari_pupil.storage.records import Interval
 
 AXIS_PX = 68
-_LANE_PX, _FOLDED_LANE_PX, _LEGEND_PX = 15, 4, 16
+_LANE_PX, _FOLDED_LANE_PX, _LEGEND_PX, _HINT_PX = 15, 4, 16, 22
 # Lanes fold by themselves above this share of the height, and the M-mode strip gets the second.
 _LANES_SHARE, _STRIP_SHARE = 0.26, 0.27
 # A selected reaction is shown with at least this much time on either side.
@@ -84,6 +84,7 @@ class Timeline(pg.GraphicsLayoutWidget):
         for view in (self.view, strip_view):
             view.clicked.connect(lambda time_s, _: self._on_click(self.bands, time_s, 0))
         self.view.sigXRangeChanged.connect(lambda *_: self._fit_height())
+        self.view.sigXRangeChanged.connect(lambda *_: self._size_strip())
         self.view.sigResized.connect(lambda *_: self._fit_height())
         self.lane_view.clicked.connect(lambda time_s, y: self._on_click(self.lanes, time_s, int(y)))
         for line in self.playheads:
@@ -185,8 +186,14 @@ class Timeline(pg.GraphicsLayoutWidget):
         self._lane_plot.getAxis("left").setStyle(showValues=not self.is_folded)
         has_strip = self.shows_strip and results is not None and bool(results.predictions.chunks)
         self._strip_plot.setVisible(has_strip)
-        self._strip_plot.setFixedHeight(round(_STRIP_SHARE * self.height()) if has_strip else 0)
+        self._size_strip()
         self.strip.show_analysis(has_strip)
+
+    def _size_strip(self) -> None:
+        """Give the M-mode strip its share, or one line for its hint if the range is too long."""
+        start, end = self.view.viewRange()[0]
+        height = round(_STRIP_SHARE * self.height()) if end - start <= LONGEST_S else _HINT_PX
+        self._strip_plot.setFixedHeight(height if self._strip_plot.isVisible() else 0)
 
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)

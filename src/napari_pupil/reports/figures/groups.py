@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,8 @@ from napari_pupil.reports.glossary import heading
 _LONGEST_NAME = 22
 # Markers let groups be told apart in grey too.
 MARKERS = "os^Dv<>P"
+# The layout would make room for an unclipped line without points, in the figure's corner.
+_UNCLIPPED: dict[str, Any] = {"clip_on": False, "in_layout": False}
 
 
 def short(name: str) -> str:
@@ -44,7 +47,7 @@ def draw_points(
         ms=size,
         mew=0,
         alpha=0.75,
-        clip_on=False,
+        **_UNCLIPPED,
     )
     draw_estimate(axes, place + 0.3 * width, mean)
 
@@ -54,7 +57,7 @@ def draw_estimate(
 ) -> None:
     """Draw a value with a level line over its interval."""
     axes.plot(estimate[1:], [place] * 2, color=colour, lw=1, solid_capstyle="butt")
-    axes.plot(estimate.value, place, marker, color=colour, ms=3.8, mew=0, clip_on=False)
+    axes.plot(estimate.value, place, marker, color=colour, ms=3.8, mew=0, **_UNCLIPPED)
 
 
 def group_legend(figure: Figure, names: Sequence[str], across: int) -> None:
