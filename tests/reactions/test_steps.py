@@ -146,6 +146,13 @@ def test_weak_bounces_and_bursts_in_a_tracked_trace_are_each_their_own_reaction(
         assert change == pytest.approx(true[2], abs=0.012)
 
 
+@pytest.mark.parametrize("length_s", [0.3, 2.5])
+def test_a_weak_reaction_in_a_steady_trace_keeps_its_own_length(length_s):
+    table = drawn.trace_table([(20, 20 + length_s, -0.04)], noise=0.0005).assign(aligned=True)
+    (found,) = found_in(table)
+    assert found.end_s - found.start_s == pytest.approx(length_s, rel=0.2, abs=0.1)
+
+
 def test_a_limbus_that_flickers_is_no_reaction_but_a_pupil_that_does_is_two():
     times = np.arange(750) / 25
     dip = 1 - 0.1 * np.exp(-(((times - 15) / 0.15) ** 2))

@@ -42,6 +42,8 @@ _NEAR_GAP = 1.5
 # Sokolova et al.'s reactions have lengths that are about log-normal. A shape of an unusual length
 # needs a higher score, so that noise makes no quick bounce, nor a jump out of a slow step.
 _MEDIAN_LENGTH_S, _LOG_LENGTH_SD, _LENGTH_WEIGHT = 0.83, 0.61, 2.5
+# A trace that is less restless shows each length by itself, so the usual one counts for less.
+_STEADY_BELOW = 0.5
 # A zoom lasts, so a change of the limbus that is over within half this many steps is an error.
 _FLICKER_STEPS = 15
 _NEIGHBOURHOOD, _REFIT_SHIFT = 45, 12
@@ -69,6 +71,8 @@ class _Dictionary:
     overlaps: NDArray
     """By shape, other shape and distance: the score that the first gives the second."""
     min_scores: NDArray
+    oddness: NDArray
+    """How many standard deviations each shape's lengths lie from the usual one."""
     lengths: list[int]
 
 
@@ -93,31 +97,27 @@ def _dictionary() -> _Dictionary:
     unit_scores = np.sqrt((filters[:, _FILTER_HALF:-_FILTER_HALF] * speeds).sum(axis=1))
     filters /= unit_scores[:, None]
     overlaps = np.array([[np.convolve(f[::-1], speed) for f in filters] for speed in speeds])
-    min_scores = np.array(
-        [_min_score(_MIN_STEP_SCORE, length) for length in _STEPS]
-        + [_min_score(_MIN_BOUNCE_SCORE, a, b) for a, b, _ in product(_LEGS, _LEGS, _PAUSES)]
-    )
+    min_scores = np.repeat([_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE], [len(_STEPS), len(bounces)])
+    legs = [(a, b) for a, b, _ in product(_LEGS, _LEGS, _PAUSES)]
+    oddness = np.array([*map(_oddness, _STEPS), *(_oddness(*pair) for pair in legs)])
     spectra = np.fft.rfft(filters[:, ::-1], _TRANSFORM_LENGTH)
-    return _Dictionary(
-        speeds, filters, spectra, unit_scores, overlaps, min_scores[:, None], [*map(len, shapes)]
-    )
+    needs = min_scores[:, None], oddness[:, None]
+    return _Dictionary(speeds, filters, spectra, unit_scores, overlaps, *needs, [*map(len, shapes)])
 
 
-def _min_score(usual: float, *lengths: int) -> float:
-    """Return the score that a shape needs, given the length of each of its ramps in steps."""
-    deviations = np.log(np.array(lengths) * STEP_S / _MEDIAN_LENGTH_S) / _LOG_LENGTH_SD
-    return math.hypot(usual, *_LENGTH_WEIGHT * deviations)
+def _oddness(*lengths: int) -> float:
+    return math.hypot(*np.log(np.array(lengths) * STEP_S / _MEDIAN_LENGTH_S)) / _LOG_LENGTH_SD
 
 
 def find_changes(levels: Levels, sensitivity: float) -> list[Change]:
     """Fit the trace, and return each movement of the fit that is large and fast enough."""
     levels = _without_limbus_flicker(levels)
-    noise = _noise(levels)
+    noise, restless = _noise(levels)
     doubt = np.interp(levels.confidence, (0.35, 0.6, 1), (3.5, 1.4, 1))
     doubt *= np.where(ndimage.maximum_filter1d(levels.gap, 5), _NEAR_GAP, 1)
     by_limbus = -np.diff(np.log(levels.limbus)) * levels.ratio[1:]
     # Rounding hides the tiny differences that an edit leaves in running sums far after it.
-    series = np.round([np.diff(levels.ratio), by_limbus, noise, doubt[:-1]], 7) + 0.0
+    series = np.round([np.diff(levels.ratio), by_limbus, noise, restless, doubt[:-1]], 7) + 0.0
     kept = []
     for start in range(0, len(noise), _BLOCK):
         first = max(start - _MARGIN, 0)
@@ -135,9 +135,10 @@ def find_changes(levels: Levels, sensitivity: float) -> list[Change]:
 @lru_cache(maxsize=128)
 def _fit_block(block: bytes, sensitivity: float) -> tuple[_Placed, ...]:
     """Choose the shapes in one block. An edit leaves most blocks cached."""
-    speed, by_limbus, noise, doubt = np.frombuffer(block).reshape(4, -1)
+    speed, by_limbus, noise, restless, doubt = np.frombuffer(block).reshape(5, -1)
     dictionary = _dictionary()
-    least = dictionary.min_scores * noise / sensitivity
+    for_length = _LENGTH_WEIGHT * dictionary.oddness * (restless / _STEADY_BELOW).clip(max=1)
+    least = np.hypot(dictionary.min_scores, for_length) * noise / sensitivity
     scores = np.fft.irfft(np.fft.rfft(speed, _TRANSFORM_LENGTH) * dictionary.spectra)
     pursuit = _Pursuit(scores[:, _HALF + _FILTER_HALF :][:, : len(speed)], least)
     pursuit.run()
@@ -161,11 +162,11 @@ def _without_limbus_flicker(levels: Levels) -> Levels:
     return replace(levels, ratio=levels.ratio / flicker, limbus=levels.limbus * flicker)
 
 
-def _noise(levels: Levels) -> NDArray:
-    """Estimate the error at each step, as a multiple of the usual one.
+def _noise(levels: Levels) -> tuple[NDArray, NDArray]:
+    """Estimate each step's error and restlessness, as multiples of the usual ones.
 
-    It grows with how restless the ratio is over half a minute, and with how rough it is over a few
-    seconds.
+    The error grows with how restless the ratio is over half a minute, and with how rough it
+    is over a few seconds.
     """
     ratio = levels.ratio
     smooth = ndimage.uniform_filter1d(ratio, 3, mode="nearest")
@@ -174,7 +175,7 @@ def _noise(levels: Levels) -> NDArray:
     restless = running_percentile(in_half_a_second, 375, 35) / _USUAL_RESTLESSNESS
     rough = ndimage.gaussian_filter1d(np.abs(ratio - running_percentile(ratio, 7)), 12)
     noise = np.maximum(np.sqrt(restless.clip(0.8)), 0.8 * restless)
-    return (noise * np.maximum(rough / _USUAL_ROUGHNESS, 1))[1:]
+    return (noise * np.maximum(rough / _USUAL_ROUGHNESS, 1))[1:], restless[1:]
 
 
 class _Pursuit:
