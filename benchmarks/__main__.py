@@ -1,4 +1,5 @@
 import argparse
+import os
 import tempfile
 from importlib import import_module
 from pathlib import Path
@@ -39,4 +40,7 @@ if __name__ == "__main__":
     arguments.work.mkdir(parents=True, exist_ok=True)
     for part in arguments.parts or PARTS:
         print(f"\n== {part} ==", flush=True)
-        import_module(f"benchmarks.{part}").run(arguments)
+        # Backups, caches and preferences start empty, and stay out of the user's own.
+        with tempfile.TemporaryDirectory() as data_folder:
+            os.environ["NAPARI_PUPIL_DATA"] = data_folder
+            import_module(f"benchmarks.{part}").run(arguments)

@@ -1,6 +1,5 @@
 """A real viewer on 27,000 analysed frames of 720p: opening, stepping, editing and memory."""
 
-import os
 import shutil
 import time
 from dataclasses import replace
@@ -116,9 +115,8 @@ def steady_playback(plugin):
 def run(arguments):
     video = long_video(arguments.work, 27_000)
     scratch = arguments.work / "edits" / "edited.pupil"
-    shutil.rmtree(scratch.parent, ignore_errors=True)  # Or the viewer offers the last backup.
+    shutil.rmtree(scratch.parent, ignore_errors=True)
     scratch.parent.mkdir()
-    os.environ["NAPARI_PUPIL_DATA"] = str(scratch.parent)
     analysis = video.with_name(f"{video.name}.pupil")
     if not analysis.exists():
         measure("analyze", video, "--model", arguments.model, "--out", scratch.parent / "tables")

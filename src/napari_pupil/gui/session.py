@@ -259,6 +259,8 @@ class Session(QObject):
             self.frame = frame
             self._drop_stale_message()
             self.frame_changed.emit()
+            if self._watch.isActive() and not self.is_playing:
+                self._watch.start()  # New results can wait until the user has stopped stepping.
 
     def select(self, stretch: Stretch | None, go: bool = True) -> None:
         """Select a stretch and, unless `go` is false, show its first frame."""
