@@ -13,6 +13,7 @@ from benchmarks.staging import analyse_afresh
 from napari_pupil.analysis.summary import headline
 from napari_pupil.geometry import Disc, Ellipse, Eye, dice
 from napari_pupil.segmentation import load_model, make_segmenter
+from napari_pupil.signals import nearest
 from napari_pupil.simulate.infrared.eye import Placing, draw_eyeball, random_infrared_look
 from napari_pupil.simulate.infrared.lids import add_lids
 from napari_pupil.simulate.texture import to_bytes
@@ -92,13 +93,17 @@ def run(arguments):
         f"Drawn pupils of 12 px: {np.isfinite(errors).sum()} of {len(errors)} found, median error "
         f"{np.nanmedian(errors):.2f} px"
     )
-    for clip in sorted((arguments.data / "videos").glob("infrared_*")):
+    videos = arguments.data / "videos"
+    for clip in [*sorted(videos.glob("infrared_*")), videos / "phone_torch.mp4"]:
         start = time.perf_counter()
         analysis = analyse_afresh(clip, arguments.work, arguments.model)
         print(
             f"{clip.name}: {headline(analysis)}; "
             f"{len(analysis) / (time.perf_counter() - start):.0f} frames a second"
         )
+        for light in analysis.exam.stimuli:
+            frames = [nearest(analysis.times, time_s) for time_s in (light.start_s, light.end_s)]
+            print(f"  a light over frames {frames}; latencies", *analysis.reflexes["latency_s"])
         for track in analysis.tracks:
             counts = track.frame_table["status"].value_counts()
             starts = [reaction.start_frame for reaction in track.detection.reactions]
