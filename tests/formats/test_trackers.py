@@ -63,6 +63,12 @@ def test_two_eyes_are_read_from_two_columns_or_from_a_column_of_codes(table, tmp
         read_pupil_trace(path, Columns("t (ms)", "ms", ["Dia"], "mm"))
 
 
+def test_a_bad_cell_is_named_by_the_files_own_header(table, tmp_path):
+    table.astype(str).replace({"Dia": {"6.0": "six"}}).to_csv(path := tmp_path / "t.csv")
+    with pytest.raises(PupilError, match="row 2: Dia is 'six', not a number"):
+        read_pupil_trace(path, Columns("t (ms)", "ms", ["Dia"], "mm"))
+
+
 def test_a_wrong_unit_of_time_and_an_unknown_layout_name_the_option(table, tmp_path):
     table.to_csv(path := tmp_path / "t.csv", index=False)
     with pytest.raises(PupilError, match="check --time-unit"):

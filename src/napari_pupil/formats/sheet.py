@@ -83,6 +83,9 @@ class Sheet:
         """Make the error for the row at index `row`."""
         return PupilError(f"{self.path}: row {self.lines[row]}: {cause}")
 
+    def _header(self, name: str) -> str:
+        return self.others.get(name, name)
+
     def texts(self, name: str) -> list[str]:
         """Return a column's text. All cells of an absent column are empty."""
         if name not in self.cells:
@@ -98,7 +101,9 @@ class Sheet:
         wrong = [texts.index(text) for text, v in values.items() if v and v not in allowed]
         if wrong:
             row = min(wrong)
-            raise self.fault(row, f"{name} is {texts[row]!r}, not one of: {', '.join(allowed)}")
+            raise self.fault(
+                row, f"{self._header(name)} is {texts[row]!r}, not one of: {', '.join(allowed)}"
+            )
         return list(map(values.__getitem__, texts))
 
     def flags(self, name: str) -> NDArray:
@@ -137,10 +142,10 @@ class Sheet:
         for row in np.flatnonzero(~np.isfinite(values) & (cells != "")).tolist():
             values[row] = self._number(row, name, cells[row], whole)
         if (large := np.abs(values) > 1e18).any():
-            raise self.fault(int(large.argmax()), f"{name} is too large a number")
+            raise self.fault(int(large.argmax()), f"{self._header(name)} is too large a number")
         if whole and (fractional := values % 1 > 0).any():
             row = int(fractional.argmax())
-            raise self.fault(row, f"{name} is {cells[row]!r}, not a whole number")
+            raise self.fault(row, f"{self._header(name)} is {cells[row]!r}, not a whole number")
         return values
 
     def _number(self, row: int, name: str, cell: str, whole: bool) -> float:
@@ -158,14 +163,14 @@ class Sheet:
         if is_grouped and (not whole or (text.endswith("000") and self._decimal_mark is None)):
             raise self.fault(
                 row,
-                f"{name} is {cell!r}, and {text[-4]!r} could be a decimal mark or a thousands "
-                "separator; write all numbers one way, without thousands separators",
+                f"{self._header(name)} is {cell!r}, and {text[-4]!r} could be a decimal mark or a "
+                "thousands separator; write all numbers one way, without thousands separators",
             )
         if _NUMBER.fullmatch(text) and not is_grouped:
             return float(text.replace(",", "."))
         if grouped := _GROUPED.fullmatch(text):
             return float(grouped[0].replace(grouped[1], "").replace(",", "."))
-        raise self.fault(row, f"{name} is {cell!r}, not a number")
+        raise self.fault(row, f"{self._header(name)} is {cell!r}, not a number")
 
     @cached_property
     def _decimal_mark(self) -> str | None:

@@ -146,7 +146,8 @@ def _read_named(file: TableFile, columns: Columns) -> PupilTrace:
     # Asked for under their own headers, so that an error names those.
     keys = {column_key(folded(header)): header for header in headers.values()}
     sheet = file.sheet(keys, [tuple(keys.values())])
-    sheet = replace(sheet, cells=sheet.cells.rename(columns={h: n for n, h in headers.items()}))
+    cells = sheet.cells.rename(columns={header: name for name, header in headers.items()})
+    sheet = replace(sheet, cells=cells, others=headers)
     times = sheet.numbers("time_s") * _SECONDS[columns.time_unit]
     samples = {side: (times, sheet.numbers(f"{side}_mm")) for side in sides}
     if columns.eye:
