@@ -136,6 +136,7 @@ class User:
         )
 
     def on_cell(self, table, row, column):
+        wait()  # A label above the table may just have grown, and not been laid out yet.
         index = table.model().index(row, column)
         table.scrollTo(index)
         return self.at(table.viewport(), table.visualRect(index).center())

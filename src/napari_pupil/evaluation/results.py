@@ -70,7 +70,7 @@ class Section:
 
     def with_values(self, endpoints: Sequence[str]) -> list[str]:
         """Keep the endpoints that at least one recording has. Those that few have go last."""
-        counts = self.rows.reindex(columns=endpoints).count()
+        counts = self.rows.reindex(columns=list(endpoints)).count()
         known = [name for name in endpoints if counts[name]]
         return sorted(known, key=lambda name: counts[name] < counts.max() / 2)
 
