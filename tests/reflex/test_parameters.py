@@ -9,7 +9,7 @@ from napari_pupil import PupilError
 from napari_pupil.reactions import DetectorSettings, Trace, detect
 from napari_pupil.reflex import Curve, Protocol, Stimulus, measure_reflexes, reflex_table
 from napari_pupil.reflex.blinks import find_blinks, find_spikes
-from napari_pupil.reflex.parameters import VALUES
+from napari_pupil.reflex.record import VALUES
 
 LIGHT = Stimulus(2, 3, "right")
 

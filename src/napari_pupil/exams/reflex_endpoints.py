@@ -99,5 +99,5 @@ def two_eye_endpoints(reflexes: Sequence[Reflex], has_two_pupils: bool, unit: st
 
 
 def pools_responses(name: str, names: Collection[str]) -> bool:
-    """Tell whether a column pools direct and consensual responses that also have their own."""
+    """Tell whether a column averages direct and consensual responses together."""
     return any(other != name and other.replace("direct_", "") == name for other in names)

@@ -56,7 +56,7 @@ class Sheet:
     preamble
         The rows above the header.
     others
-        For each further column that was read, its header as it was typed.
+        For each further column, or one that the user named, its header as it was typed.
     """
 
     path: Path
@@ -84,6 +84,7 @@ class Sheet:
         return PupilError(f"{self.path}: row {self.lines[row]}: {cause}")
 
     def _header(self, name: str) -> str:
+        """Return what an error calls a column: its header as it was typed, if that is known."""
         return self.others.get(name, name)
 
     def texts(self, name: str) -> list[str]:

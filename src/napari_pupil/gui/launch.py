@@ -28,7 +28,7 @@ def launch(path: Path | None, store: Path | None, fps: float | None, numbered: b
     # The file is opened before there is a window, so that a bad one is one line in the terminal.
     if path is not None and not is_study_folder(path):
         analysis = open_recording([path], store=store, fps=fps, numbered=numbered)
-    _viewer, window = open_window()  # The plugin holds only a weak reference to it.
+    _viewer, window = open_window()  # Kept here, as the plugin's reference to it is weak.
     plugin, controls = window.plugin, window.controls
     plugin.session.store = store
     controls.window().showMaximized()
@@ -40,7 +40,7 @@ def launch(path: Path | None, store: Path | None, fps: float | None, numbered: b
 
 
 def open_window() -> tuple[napari.Viewer, OwnWindow]:
-    """Make the window in which this process will spend its life."""
+    """Open the program's window. Call this once, since what exists by then is never freed."""
     viewer = napari.Viewer(title=TITLE, show_welcome_screen=False)
     window = OwnWindow(viewer)
     # napari collects garbage whenever a layer is removed. Searching all that has been loaded so

@@ -21,8 +21,9 @@ _BEFORE_S, _AFTER_S = 0.04, 0.08
 _FASTEST_PER_S = 4.0
 # Nor does it change by this share and back within this time.
 _SPIKE, _SPIKE_S = 0.16, 0.14
-# Widening is slow, so the same holds of a bulge that lasts longer. It is lashes, or the iris.
+# A pupil widens slowly, so a larger rise that lasts longer is also false: lashes, or the iris.
 _BULGE, _BULGE_S = 0.25, 0.6
+# Across a longer gap, a frame's neighbours are too far away to judge it by.
 _LONGEST_GAP_S = 0.72
 
 
@@ -75,19 +76,21 @@ def find_spikes(times: NDArray, sizes: NDArray) -> NDArray:
     """
     known, spikes = np.flatnonzero(sizes > 0), np.zeros(len(sizes), bool)
     if len(known) >= 5:
-        step, levels = np.median(np.diff(times)), np.log(sizes[known])
-
-        def above_median(reach_s: float) -> NDArray:
-            half = int(np.clip(round(reach_s / step), 2, 300))
-            # Across a gap, the neighbours are too far away to judge by.
-            near = np.pad(times[known], half, "edge")
-            is_close = near[2 * half :] - near[: -2 * half] < 2 * reach_s + _LONGEST_GAP_S
-            return (levels - running_percentile(levels, 2 * half + 1, ends="edge")) * is_close
-
-        spikes[known] = (np.abs(above_median(_SPIKE_S)) > _SPIKE) | (
-            above_median(_BULGE_S) > _BULGE
+        step_s = float(np.median(np.diff(times)))
+        brief, longer = (
+            _log_ratio_to_median(times[known], sizes[known], step_s, reach_s)
+            for reach_s in (_SPIKE_S, _BULGE_S)
         )
+        spikes[known] = (np.abs(brief) > _SPIKE) | (longer > _BULGE)
     return spikes
+
+
+def _log_ratio_to_median(times: NDArray, sizes: NDArray, step_s: float, reach_s: float) -> NDArray:
+    """Compare each size with the median of those within `reach_s`. It is 0 beside a long gap."""
+    half, levels = int(np.clip(round(reach_s / step_s), 2, 300)), np.log(sizes)
+    near = np.pad(times, half, "edge")
+    is_close = near[2 * half :] - near[: -2 * half] < 2 * reach_s + _LONGEST_GAP_S
+    return (levels - running_percentile(levels, 2 * half + 1, ends="edge")) * is_close
 
 
 def find_dips(times: NDArray, sizes: NDArray) -> NDArray:

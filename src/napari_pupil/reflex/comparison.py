@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_pupil.intervals import t_quantile
-from napari_pupil.reflex.parameters import Reflex
+from napari_pupil.reflex.record import Reflex
 from napari_pupil.reflex.stimuli import Stimulus
 
 RAPD_FORMULA = (

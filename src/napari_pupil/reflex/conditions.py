@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from napari_pupil.intervals import Estimate, difference_of_means
-from napari_pupil.reflex.parameters import VALUES, Reflex
+from napari_pupil.reflex.record import VALUES, Reflex
 from napari_pupil.reflex.stimuli import condition_label
 from napari_pupil.wording import count_of
 

@@ -17,7 +17,7 @@ import scipy
 from numpy.typing import NDArray
 
 from napari_pupil.intervals import t_quantile
-from napari_pupil.reflex.parameters import Reflex
+from napari_pupil.reflex.record import Reflex
 
 _MIN_SPARE_TRIALS, _MAX_LIGHTS = 3, 1000
 # The fitted values, with what is usual for each and how far it may stray. The usual values only

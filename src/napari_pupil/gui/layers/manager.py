@@ -54,7 +54,7 @@ class LayerManager(QObject):
                 self.viewer.add_layer(Layer.create(data, options | {"visible": False}, kind))
                 self._move_slider()
                 self.get(role).visible = options.get("visible", True)
-                self._keep_window_alive()
+                self._repaint_while_opening()
             self.get(role).name = options["name"]
         self.get("video").data.may_defer = self._is_stepping_to
         self.changed.emit()
@@ -65,7 +65,7 @@ class LayerManager(QObject):
         layer.visible, layer.mode = True, mode
         return layer
 
-    def _keep_window_alive(self) -> None:
+    def _repaint_while_opening(self) -> None:
         """Let the window repaint between layers, each of which takes napari a tenth of a second."""
         if self._opening:
             QApplication.processEvents(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
@@ -95,7 +95,7 @@ class LayerManager(QObject):
             if analysis is None:
                 self.changed.emit()
             else:
-                self._keep_window_alive()
+                self._repaint_while_opening()
                 self.restore()
                 self._reset_axes()
                 self._move_slider()  # napari starts a new stack in its middle.

@@ -23,7 +23,7 @@ from napari_pupil.gui.widgets import combo_box, label, row, tooltip
 from napari_pupil.reflex import Protocol, Reflex
 from napari_pupil.reflex.comparison import RAPD_FORMULA
 from napari_pupil.reflex.conditions import TrialGroup, group_trials, mean_value
-from napari_pupil.reflex.parameters import VALUES
+from napari_pupil.reflex.record import VALUES
 from napari_pupil.reflex.stimuli import SIDES, condition_label
 from napari_pupil.reports.glossary import describe_column
 

@@ -71,7 +71,7 @@ class _Dictionary:
     overlaps: NDArray
     """By shape, other shape and distance: the score that the first gives the second."""
     min_scores: NDArray
-    oddness: NDArray
+    length_z_scores: NDArray
     """How many standard deviations each shape's lengths lie from the usual one."""
     lengths: list[int]
 
@@ -82,7 +82,8 @@ def _dictionary() -> _Dictionary:
         share = np.arange(length + 1) / length
         return np.diff(share * share * (3 - 2 * share))
 
-    bounces = [np.r_[ramp(a), np.zeros(p), -ramp(b)] for a, b, p in product(_LEGS, _LEGS, _PAUSES)]
+    timings = list(product(_LEGS, _LEGS, _PAUSES))
+    bounces = [np.r_[ramp(out), np.zeros(pause), -ramp(back)] for out, back, pause in timings]
     shapes = [*map(ramp, _STEPS), *bounces]
     speeds = np.zeros((len(shapes), 2 * _HALF + 1))
     for row, shape in zip(speeds, shapes, strict=True):
@@ -98,14 +99,22 @@ def _dictionary() -> _Dictionary:
     filters /= unit_scores[:, None]
     overlaps = np.array([[np.convolve(f[::-1], speed) for f in filters] for speed in speeds])
     min_scores = np.repeat([_MIN_STEP_SCORE, _MIN_BOUNCE_SCORE], [len(_STEPS), len(bounces)])
-    legs = [(a, b) for a, b, _ in product(_LEGS, _LEGS, _PAUSES)]
-    oddness = np.array([*map(_oddness, _STEPS), *(_oddness(*pair) for pair in legs)])
-    spectra = np.fft.rfft(filters[:, ::-1], _TRANSFORM_LENGTH)
-    needs = min_scores[:, None], oddness[:, None]
-    return _Dictionary(speeds, filters, spectra, unit_scores, overlaps, *needs, [*map(len, shapes)])
+    z_scores = [_length_z_score(length) for length in _STEPS]
+    z_scores += [_length_z_score(out, back) for out, back, _ in timings]
+    return _Dictionary(
+        speeds=speeds,
+        filters=filters,
+        spectra=np.fft.rfft(filters[:, ::-1], _TRANSFORM_LENGTH),
+        unit_scores=unit_scores,
+        overlaps=overlaps,
+        min_scores=min_scores[:, None],
+        length_z_scores=np.array(z_scores)[:, None],
+        lengths=[len(shape) for shape in shapes],
+    )
 
 
-def _oddness(*lengths: int) -> float:
+def _length_z_score(*lengths: int) -> float:
+    """Return how unusual a shape's ramps are, given their lengths in steps of the grid."""
     return math.hypot(*np.log(np.array(lengths) * STEP_S / _MEDIAN_LENGTH_S)) / _LOG_LENGTH_SD
 
 
@@ -137,7 +146,8 @@ def _fit_block(block: bytes, sensitivity: float) -> tuple[_Placed, ...]:
     """Choose the shapes in one block. An edit leaves most blocks cached."""
     speed, by_limbus, noise, restless, doubt = np.frombuffer(block).reshape(5, -1)
     dictionary = _dictionary()
-    for_length = _LENGTH_WEIGHT * dictionary.oddness * (restless / _STEADY_BELOW).clip(max=1)
+    for_length = _LENGTH_WEIGHT * dictionary.length_z_scores
+    for_length = for_length * (restless / _STEADY_BELOW).clip(max=1)
     least = np.hypot(dictionary.min_scores, for_length) * noise / sensitivity
     scores = np.fft.irfft(np.fft.rfft(speed, _TRANSFORM_LENGTH) * dictionary.spectra)
     pursuit = _Pursuit(scores[:, _HALF + _FILTER_HALF :][:, : len(speed)], least)

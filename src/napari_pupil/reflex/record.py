@@ -1,0 +1,111 @@
+"""The record of one trial of the light reflex, and the table of all trials."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from napari_pupil.reflex.stimuli import Stimulus
+
+VALUES = (
+    *("baseline", "minimum", "amplitude", "amplitude_percent", "response_percent", "latency_s"),
+    *("mean_constriction_velocity", "max_constriction_velocity", "dilation_velocity", "t75_s"),
+    *("size_6s_after_off", "pipr_6s_percent", "pipr_area_percent_s"),
+)
+
+
+@dataclass
+class Reflex:
+    """The response of one pupil to one stimulus.
+
+    Attributes
+    ----------
+    number
+        The stimulus's place in order of time, from 1.
+    eye
+        The eye that is measured. The eye that is lit is `stimulus.eye`.
+    end_s
+        The end of the trial: the next onset, or the end of the recording.
+    values
+        Those of `VALUES` that could be measured.
+    reasons
+        Why the others could not.
+    bridged
+        Whether a short blink or gap in the recovery was interpolated.
+    sustained_size
+        The size at the end of the stimulus, or NaN.
+    lit_size
+        The mean size while the light acts, or NaN.
+    frame_s
+        The time between the samples that it was measured from.
+    """
+
+    number: int
+    stimulus: Stimulus
+    eye: str
+    end_s: float
+    values: dict[str, float] = field(default_factory=dict)
+    reasons: list[str] = field(default_factory=list)
+    bridged: bool = False
+    sustained_size: float = math.nan
+    lit_size: float = math.nan
+    frame_s: float = math.nan
+
+    @property
+    def excluded(self) -> bool:
+        """Whether the trial is left out of all means and comparisons."""
+        return "amplitude" not in self.values
+
+    @property
+    def latency_uncertainty_s(self) -> float:
+        """One frame, if there is a latency from an onset that was seen in the picture; else NaN."""
+        return self.frame_s if self.stimulus.is_seen and "latency_s" in self.values else math.nan
+
+    @property
+    def kind(self) -> str:
+        """Whether the reflex is "direct", "consensual" or "unknown"."""
+        if "unknown" in (self.eye, self.stimulus.eye):
+            return "unknown"
+        return "direct" if self.stimulus.eye in (self.eye, "both") else "consensual"
+
+
+def reflex_table(reflexes: Sequence[Reflex], unit: str) -> pd.DataFrame:
+    """Make the rows of ``reflexes.csv``.
+
+    Parameters
+    ----------
+    reflexes
+        One for each row.
+    unit
+        The unit of the sizes. Velocities are in that unit per second.
+
+    Returns
+    -------
+    pandas.DataFrame
+    """
+    rows = [
+        {
+            "stimulus": reflex.number,
+            "start_s": round(reflex.stimulus.start_s, 6),
+            "end_s": math.nan
+            if reflex.stimulus.source == "none"
+            else round(reflex.stimulus.end_s, 6),
+            "lit_eye": reflex.stimulus.eye,
+            "stimulus_source": reflex.stimulus.source,
+            "eye": reflex.eye,
+            "response": reflex.kind,
+            **{name: round(reflex.values.get(name, math.nan), 4) for name in VALUES},
+            "unit": unit,
+            "excluded": reflex.excluded,
+            "bridged": reflex.bridged,
+            "reason": "; ".join(reflex.reasons),
+            "condition": reflex.stimulus.condition,
+            "intensity": reflex.stimulus.intensity or math.nan,
+            "latency_uncertainty_s": round(reflex.latency_uncertainty_s, 4),
+        }
+        for reflex in reflexes
+    ]
+    first = ("stimulus", "start_s", "end_s", "lit_eye", "stimulus_source", "eye", "response")
+    last = ("latency_uncertainty_s", "unit", "excluded", "bridged", "reason")
+    return pd.DataFrame(rows, columns=[*first, "condition", "intensity", *VALUES, *last])
