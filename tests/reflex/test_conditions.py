@@ -129,6 +129,11 @@ def test_a_study_draws_direct_responses_and_says_where_it_pools_them():
     assert not LightReflexExam.endpoint_caveat(drawn[0], rows)
 
 
+def test_a_study_of_consensual_responses_alone_draws_those():
+    name = "blue_minus_red_consensual_pipr_6s_percent"
+    assert LightReflexExam.main_endpoints(pd.DataFrame({name: [12.0]})) == [name]
+
+
 def test_filters_that_are_too_light_for_the_defect_give_no_number():
     lights = filter_series(3, 0.2, filters=(0, 0.15, 0.3), swings=3)
     found = estimate_log_units(measure_reflexes(closed_loop_pupils(lights, 1.5, 0), lights))

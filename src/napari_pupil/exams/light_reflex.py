@@ -260,7 +260,8 @@ class LightReflexExam(Exam):
         values = ["rapd_log_units", "rapd_score", "amplitude_percent", "latency_s"]
         values += ["pipr_6s_percent", "baseline_mm"]
         names = cls.compared_endpoints(rows)
-        names = [n for n in names if "consensual_" not in n and not pools_responses(n, names)]
+        redundant = {name.replace("direct_", "consensual_") for name in names if "direct_" in name}
+        names = [n for n in names if n not in redundant and not pools_responses(n, names)]
         return [name for value in values for name in names if name.endswith(value)]
 
     @classmethod
