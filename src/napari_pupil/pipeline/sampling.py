@@ -2,7 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import chain, pairwise
 
 from numpy.typing import NDArray
 
@@ -42,9 +44,15 @@ class FrameSampler:
         if len(self._content) > _MAX_FRAMES_SAMPLED_EXACTLY:
             quick = [i for i in map(self._video.quick_frame, indices) if i in self._content]
             indices = list(dict.fromkeys(quick + indices))[:_MAX_SAMPLES]
-        frames = map(self._read, indices)
-        readable = (frame for frame in frames if frame is not None)
+        readable = (frame for frame in self._read_ahead(indices) if frame is not None)
         return distinct_pictures(frame[region.window] if region else frame for frame in readable)
+
+    def _read_ahead(self, indices: Sequence[int]) -> Iterator[NDArray | None]:
+        """Yield frames, each of which is decoded while the one before it is being looked at."""
+        with ThreadPoolExecutor(1) as pool:
+            reads = (pool.submit(self._read, index) for index in indices)
+            for read, _ in pairwise(chain(reads, [None])):
+                yield read and read.result()
 
     @cached_property
     def _content(self) -> range:

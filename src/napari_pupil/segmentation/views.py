@@ -11,7 +11,6 @@ from PIL import Image
 PUPIL_SHARE = 0.38
 # In ordinary light, a brown iris is brightest in red, and the pupil is dark in every colour.
 VISIBLE_WEIGHTS = (0.5, 0.35, 0.15)
-_LIFTED = np.rint(255 * np.sqrt(np.arange(256) / 255)).astype(int).tolist()
 # How far a close-up may be off, as a share of its side, before the frame is measured again.
 _TOLERANCE = 0.08
 
@@ -115,10 +114,11 @@ def to_iris_grey(picture: NDArray) -> NDArray:
     """Mix a picture's colours so that pupil and iris differ most, and lift its shadows."""
     if picture.ndim == 2:
         return picture
-    mixed = np.full(picture.shape[:2], 128, np.uint16)
+    mixed = np.zeros(picture.shape[:2], np.uint16)
     for colour, weight in enumerate(VISIBLE_WEIGHTS):
-        mixed += picture[..., colour] * np.uint16(round(256 * weight))
-    return np.asarray(Image.fromarray((mixed >> 8).astype(np.uint8)).point(_LIFTED))
+        mixed += picture[..., colour] * np.uint16(round(255 * weight))
+    lifted = np.sqrt(mixed)
+    return np.rint(lifted, out=lifted).astype(np.uint8)
 
 
 def level(grey: NDArray, inside: NDArray) -> NDArray[np.uint8]:

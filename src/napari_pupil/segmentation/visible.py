@@ -32,7 +32,7 @@ class VisibleSegmenter(InfraredSegmenter):
         return to_iris_grey(picture)
 
     def brightness(self, picture: NDArray) -> float:
-        return float(np.square(picture[::2, ::2], dtype=np.float32).mean() / 255)
+        return float(np.square(picture[::4].astype(np.float32)).mean() / 255)
 
     def measure_near(self, picture: NDArray, nearby: Eye, eye_px: float | None = None) -> Eye:
         eye = super().measure_near(picture, nearby, eye_px)
