@@ -209,6 +209,25 @@ def test_the_ends_of_a_correction_are_no_reaction_in_the_exported_table_either(t
     assert [r.direction for r in found] == [r.direction for r in expected] != []
 
 
+def test_results_after_each_edit_are_those_of_the_analysis_opened_anew(tmp_path):
+    """The model's own track is kept from one correction to the next, but not past other edits."""
+    analysis = operation(tmp_path, [(10, 11, 0.1), (30, 31, -0.1)])
+    edits = [
+        lambda: resize(analysis, 100, "pupil", 1.1),
+        lambda: analysis.propagate(100, 400, rater="A"),
+        lambda: corrections.mark_no_eye(analysis.file, 240, 290, "A"),
+        lambda: analysis.undo(rater="A"),
+        lambda: analysis.annotate(700, 800, rater="A", kind="excluded"),
+        lambda: analysis.undo(rater="A"),
+        lambda: analysis.file.set_detector(sensitivity=4),
+    ]
+    for edit in edits:
+        edit()
+        with open_analysis(analysis.path) as anew:
+            pd.testing.assert_frame_equal(analysis.reactions, anew.reactions)
+            pd.testing.assert_frame_equal(analysis.measurements, anew.measurements)
+
+
 def test_between_two_keyframes_of_the_whole_recording_the_difference_changes_evenly(tmp_path):
     analysis = operation(tmp_path)
     for frame, size in ((200, 264), (600, 240)):

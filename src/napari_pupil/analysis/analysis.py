@@ -55,7 +55,7 @@ class Analysis:
     def __init__(self, file: AnalysisFile) -> None:
         self.file = file
         self._exam: Exam | None = None
-        self._exam_version, self._tracks_version = file.version, file.tracks_version
+        self._exam_version = self._tracks_version = self._uncorrected_version = -1
 
     def __len__(self) -> int:
         return len(self.times)
@@ -121,10 +121,14 @@ class Analysis:
         """The preset's exam, which gives the tables, endpoints and plots."""
         file = self.file
         if self._exam is None or self._exam_version != file.version:
+            earlier = self._exam.tracks if self._exam else []
             same_tracks = self._tracks_version == file.tracks_version
-            tracks = self._exam.tracks if self._exam and same_tracks else None
-            self._exam = self.preset.exam(file.sources, tracks)
+            self._exam = self.preset.exam(file.sources, earlier if same_tracks else None)
+            if self._uncorrected_version == file.uncorrected_version:
+                for track, before in zip(self._exam.tracks, earlier, strict=False):
+                    track.keep_uncorrected(before)
             self._exam_version, self._tracks_version = file.version, file.tracks_version
+            self._uncorrected_version = file.uncorrected_version
         return self._exam
 
     # What it says

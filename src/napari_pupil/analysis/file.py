@@ -59,7 +59,7 @@ class AnalysisFile:
     def __init__(self, copies: Copies, link: VideoLink, new: Contents | None = None) -> None:
         self.copies, self.history, self._link = copies, History(), link
         # These count the changes, and those among them that affect the measurements.
-        self.version, self.tracks_version = 0, 0
+        self.version = self.tracks_version = self.uncorrected_version = 0
         self._snapshot_state: str | None = None
         self._eyes: Eyes | None = None
         self._stand_in_fps: float | None = None
@@ -243,8 +243,9 @@ class AnalysisFile:
         self.refresh()
         return self.copies.newest()[0] if self.copies.existing else self._contents
 
-    def _announce(self, keep_tracks: bool = False) -> None:
+    def _announce(self, keep_tracks: bool = False, keep_uncorrected: bool = False) -> None:
         self.version += 1
+        self.uncorrected_version += not keep_uncorrected
         if not keep_tracks:
             self.tracks_version += 1
             self._eyes = None
@@ -386,12 +387,17 @@ class AnalysisFile:
             return
         self._revisions = {self.path: revision}
         self.edits.apply(changes)
-        self._announce(not any(_affects_tracks(r) for c in changes for r in (c.before, c.after)))
+        records = [r for c in changes for r in (c.before, c.after) if _affects_tracks(r)]
+        self._announce(not records, all(map(_is_outline, records)))
 
 
 def _affects_tracks(record: Record | None) -> bool:
     is_limit = isinstance(record, Interval) and record.kind in ("window", "excluded", "blink")
     return is_limit or isinstance(record, Correction | Carry)
+
+
+def _is_outline(record: Record | None) -> bool:
+    return isinstance(record, Carry) or (isinstance(record, Correction) and record.kind != "no_eye")
 
 
 def open_file(copies: Copies, videos: Sequence[Path] = ()) -> AnalysisFile:

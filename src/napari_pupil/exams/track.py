@@ -97,16 +97,22 @@ class Track:
         self._predicted = sources.predictions.rows(eye_index)[self.frames]
         self._corrected = sources.corrected_frames(eye_index)
         self._uncorrected_sources = sources.uncorrected()
+        self._uncorrected: Track | None = None
         self.columns = self._measure()
 
     @property
     def uncorrected(self) -> "Track":
         """The track as the model measured it, which is this one if nobody corrected it."""
-        return self._uncorrected if self._corrected.has_outlines else self
+        if not self._corrected.has_outlines:
+            return self
+        self._uncorrected = self._uncorrected or type(self)(
+            self._uncorrected_sources, self.eye_index, self.name, self._exam_name
+        )
+        return self._uncorrected
 
-    @cached_property
-    def _uncorrected(self) -> "Track":
-        return type(self)(self._uncorrected_sources, self.eye_index, self.name, self._exam_name)
+    def keep_uncorrected(self, earlier: "Track") -> None:
+        """Take over the uncorrected track of one that differs only in people's outlines."""
+        self._uncorrected = earlier._uncorrected
 
     def _corrections(self) -> dict[int, Correction]:
         """Return the corrections by sample. One made on a repeated picture goes to that picture."""
@@ -204,7 +210,8 @@ class Track:
     @cached_property
     def detection(self) -> Detection:
         """Everything that the detector finds, whatever people's verdicts are."""
-        found = detect(self.trace, self._sources.settings.detector, self._exam_name)
+        models = None if self.uncorrected is self else self.uncorrected.detection
+        found = detect(self.trace, self._sources.settings.detector, self._exam_name, models)
         reactions = [replace(reaction, eye_index=self.eye_index) for reaction in found.reactions]
         return replace(found, reactions=reactions)
 

@@ -6,6 +6,7 @@ wherever the corrections say nothing new about how the pupil changed. Elsewhere 
 from the corrected trace, with those steps taken out.
 """
 
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -34,15 +35,20 @@ _SIZES = (
 Found = TypeVar("Found", bound=Reaction | SlowChange)
 
 
-def detect_corrected(trace: Trace, detect: Callable[[Trace], Detection]) -> Detection:
-    """Run a detector so that only what corrections say about change affects what it finds."""
+def detect_corrected(
+    trace: Trace, detect: Callable[[Trace], Detection], uncorrected: Detection | None = None
+) -> Detection:
+    """Run a detector so that only what corrections say about change affects what it finds.
+
+    `uncorrected` is what it finds in the model's own trace, if that is already known.
+    """
     if trace.correction_edges is None:
         return detect(trace)
     model = trace.uncorrected
     if model is None:
         levelled = _levelled(trace, np.ones(len(trace.times), bool))
         return _rescaled(detect(levelled), levelled, trace)
-    old = _rescaled(detect(model), model, trace)
+    old = _rescaled(uncorrected or detect(model), model, trace)
     is_new = _says_more(trace, model)
     is_replaced = is_new | _near_mended_jumps(trace, model)
     if not is_replaced.any():
@@ -142,7 +148,7 @@ def _rescaled(found: Detection, searched: Trace, trace: Trace) -> Detection:
 
     def factor(change: Reaction | SlowChange) -> float:
         first, last = np.searchsorted(trace.frames, [change.start_frame, change.end_frame])
-        return float(np.median(of_size[first : last + 1]))
+        return float(statistics.median(of_size[first : last + 1].tolist()))
 
     of_size = factors(trace.sizes, searched.sizes)
     return Detection(

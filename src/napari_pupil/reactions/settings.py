@@ -160,12 +160,18 @@ def _configuration(name: str) -> Mapping[str, Any]:
     return known[str(name).upper()]
 
 
-def detect(trace: Trace, settings: DetectorSettings, exam: str = "surgery") -> Detection:
-    """Find the reactions in a trace, and grade their strength."""
+def detect(
+    trace: Trace,
+    settings: DetectorSettings,
+    exam: str = "surgery",
+    uncorrected: Detection | None = None,
+) -> Detection:
+    """Find the reactions in a trace, and grade their strength; see `detect_corrected`."""
     try:
         detector = settings.detector_for(exam)
     except PupilError as error:
         return Detection.not_searched(trace, str(error))
-    found = detect_corrected(trace, lambda t: detector.detect(t, settings.settings_of(detector)))
+    own = settings.settings_of(detector)
+    found = detect_corrected(trace, lambda part: detector.detect(part, own), uncorrected)
     graded = [replace(r, strength=settings.strength(r.size)) for r in found.reactions]
     return replace(found, reactions=graded)
