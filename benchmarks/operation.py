@@ -8,7 +8,7 @@ from scipy.interpolate import PchipInterpolator
 
 from benchmarks.events import interlaced, moved, ramp, with_inset, with_overlay
 from benchmarks.staged import truth_table
-from benchmarks.staging import analyse_afresh, whole_eyes
+from benchmarks.staging import analyse_afresh, random_length_s, random_size, whole_eyes
 from napari_pupil.analysis.edits import annotations
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.export.video import write_video
@@ -65,10 +65,8 @@ def _reactions(rng):
     slots = slots[(np.abs(slots - HOOKS_IN_S) > 10) & (np.abs(slots - HOOKS_OUT_S) > 10)]
     reactions, level = [], 0.0
     for start in np.sort(rng.choice(slots, count, replace=False)) + rng.uniform(0, 3, count):
-        change = script.random_size(rng) * (1 if level < -0.03 else -1)
-        reactions.append(
-            script.ScriptedReaction(start, start + script.random_length_s(rng), change)
-        )
+        change = random_size(rng) * (1 if level < -0.03 else -1)
+        reactions.append(script.ScriptedReaction(start, start + random_length_s(rng), change))
         level += change
     hooks = [(HOOKS_IN_S, HOOKS_IN_S + 5, 0.16), (HOOKS_OUT_S, HOOKS_OUT_S + 3, -0.14)]
     reactions += [script.ScriptedReaction(*values) for values in hooks]

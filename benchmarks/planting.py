@@ -12,6 +12,7 @@ import pandas as pd
 from PIL import Image, ImageFilter
 from scipy import ndimage
 
+from benchmarks.staging import random_length_s, random_size
 from napari_pupil import open_video
 from napari_pupil.export.video import write_video
 from napari_pupil.presets import make_segmenter
@@ -19,7 +20,6 @@ from napari_pupil.reactions import DetectorSettings
 from napari_pupil.segmentation import load_model
 from napari_pupil.simulate.surgery.film import with_pupil
 from napari_pupil.simulate.surgery.picture import DIRECTIONS, EyePicture
-from napari_pupil.simulate.surgery.script import random_length_s, random_size
 
 CLIPS = ("capsulorhexis", "dark_pupil", "phacoemulsification", "cannula")
 # The frames to use. After frame 22 of `cannula` the pupil really widens.

@@ -24,6 +24,45 @@ HELD_OUT = ("cadis_5", "cadis_18")
 _MARGIN = 260
 
 
+def random_length_s(rng):
+    """Draw a reaction's length. Those of Sokolova et al. last 1 s, with an s.d. of 0.67 s."""
+    return float(np.clip(rng.lognormal(-0.185, 0.61), 0.25, 4))
+
+
+def random_size(rng):
+    """Draw a reaction's size. As in Sokolova et al., 73 % are weak and 15 % medium."""
+    bands, shares = ((0.025, 0.055), (0.055, 0.105), (0.105, 0.18)), (0.73, 0.15, 0.12)
+    return rng.uniform(*bands[rng.choice(3, p=shares)])
+
+
+def random_reactions(rng, duration_s, widest, busy):
+    """Choose reactions like those that Sokolova et al. describe, but closer together.
+
+    The pupil / limbus starts at `widest`, and never exceeds it. No reaction falls in the `busy`
+    spans of seconds.
+    """
+    reactions = []
+    ratio, start = widest, rng.uniform(2, 5)
+    while True:
+        end = start + random_length_s(rng)
+        if end > duration_s - 2:
+            return reactions
+        if any(start < stop + 0.5 and end > begin - 0.5 for begin, stop in busy):
+            start += 1
+            continue
+        size = random_size(rng)
+        widens = ratio + size <= widest and (ratio - size < widest - 0.28 or rng.random() < 0.5)
+        reactions.append(script.ScriptedReaction(start, end, size if widens else -size))
+        ratio += reactions[-1].change
+        start = end + rng.uniform(2, 8)
+
+
+def random_absences(rng, duration_s):
+    """Choose spans in which the eye leaves the frame: one of 2 to 3.5 s in about 45 s."""
+    starts = np.arange(0, duration_s - 30, 45) + rng.uniform(5, 25)
+    return [(start, start + rng.uniform(2, 3.5)) for start in starts.tolist()]
+
+
 @dataclass(frozen=True)
 class Staged:
     path: Path
@@ -59,8 +98,8 @@ def stage(data, split, work):
     order = np.resize(np.random.default_rng(seed).permutation(len(eyes)), reacting + quiet)
     for number, chosen in enumerate(order):
         rng, eye = np.random.default_rng([seed, number]), eyes[chosen]
-        absences = script.random_absences(rng, SECONDS)
-        reactions = script.random_reactions(rng, SECONDS, eye.ratio, absences) * (number < reacting)
+        absences = random_absences(rng, SECONDS)
+        reactions = random_reactions(rng, SECONDS, eye.ratio, absences) * (number < reacting)
         # Quiet eyes have pupils of all sizes, as those that react do.
         start = eye.ratio - (0 if reactions else rng.choice([0, 0.1, 0.2]))
         plan = script.disturb(rng, times, script.ratios(times, start, reactions), absences)

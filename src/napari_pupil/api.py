@@ -30,7 +30,7 @@ def analyze(
     *,
     store: AnyPath | None = None,
     paired: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], object] | None = None,
     threads: int | None = None,
     **options: Any,
 ) -> Analysis:

@@ -1,4 +1,9 @@
-"""The errors that users are shown, and the wording of messages."""
+"""What users are told: errors, progress, and the wording of messages."""
+
+from collections.abc import Callable
+
+Progress = Callable[[int, int], object]
+"""Is called with how much is done and how much there is. It may raise to cancel."""
 
 
 class PupilError(Exception):

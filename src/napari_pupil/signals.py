@@ -38,6 +38,16 @@ def nearest(times: NDArray, time_s: float) -> int:
     return before if time_s - times[before] < times[after] - time_s else after
 
 
+def flagged_spans(times: NDArray, flags: NDArray) -> list[tuple[float, float]]:
+    """Return when each run of flagged frames starts, and when the frame after it does."""
+    return [(times[start], times[min(stop, len(times) - 1)]) for start, stop in runs(flags)]
+
+
+def odd_window(span: float, fewest: int = 1, most: float = math.inf) -> int:
+    """Return how many samples a centred window has, if its ends are about `span` steps apart."""
+    return int(min(max(2 * round(span / 2) + 1, fewest), most))
+
+
 def running_percentile(
     values: NDArray,
     window: int,

@@ -291,3 +291,11 @@ def test_every_setting_is_known_to_be_fit_to_share_or_is_left_behind(analysis):
     analysis.file.configure(study={"study_id": "S1"})
     shared = Sharing(b"key").apply(analysis).settings
     assert Settings.model_fields.keys() - shared.model_fields_set == {"sheet_values"}
+
+
+def test_the_spellings_of_one_phase_get_one_code(analysis):
+    for number, name in enumerate(("Zebulon's step", "ZEBULON s-step", "Another step")):
+        analysis.annotate(50 * number, 50 * number + 40, rater="A", kind="phase", name=name)
+    analysis.file.configure(study={"study_id": "S1"})
+    one, alike, other = Sharing(b"key").apply(analysis).annotations["name"]
+    assert one == alike != other

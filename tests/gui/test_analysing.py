@@ -56,7 +56,7 @@ def test_from_opening_a_video_to_clicking_a_reaction(open_in_viewer, video):
 
 
 def test_settings_update_the_plot_at_once_without_the_network(user, monkeypatch):
-    monkeypatch.delattr(run.Job, "steps")
+    monkeypatch.delattr(run.Job, "measure")
     panel, timeline = user.controls.analyse.options.detector, user.plot.timeline
     panel.form.detector.value = "extrema"
     form = panel.form

@@ -5,7 +5,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from napari_pupil import gui, open_analysis
+from napari_pupil import PupilError, gui, open_analysis
+from napari_pupil.gui.dialogs import check_rater
 from napari_pupil.gui.preferences import preferences
 from tests import drawn
 from tests.gui.user import wait, wait_until
@@ -182,3 +183,9 @@ def test_the_table_of_marks_can_be_filtered(user):
     user.keys(*"WEAK", "Return", ".", ".")
     assert [mark.start_frame for mark in panel.table.rows.items] == [10, 130]
     assert user.session.frame == 130
+
+
+@pytest.mark.parametrize("name", ["Analyze", "detector", "CONSENSUS", " "])
+def test_a_person_cannot_take_a_name_that_the_program_uses(name):
+    with pytest.raises(PupilError, match="Choose another"):
+        check_rater(name)

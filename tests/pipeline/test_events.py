@@ -124,3 +124,14 @@ def test_the_start_of_a_real_clip_has_no_cut(real_data, analysed):
         analysis = analysed(list(video)[:182], 60)
     assert (analysis.measurements["reason"] == "").all()
     assert analysis.reactions.empty
+
+
+def test_the_frames_that_a_damaged_stream_smears_are_missing_and_not_wrong(real_data, tmp_path):
+    """The pupil / limbus of this clip is 0.72 throughout."""
+    video = real_data.parent / "faults" / "hevc-damage" / "damaged.mp4"
+    if not video.exists():
+        pytest.skip(f"there is no {video}")
+    with analyze(video, store=tmp_path) as analysis:
+        ratios = analysis.measurements["pupil_limbus_ratio"]
+    assert 0.5 < ratios.notna().mean() < 1
+    assert (ratios.dropna() - 0.72).abs().max() < 0.05

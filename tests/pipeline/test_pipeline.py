@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,6 @@ from napari_pupil import PupilError, analyze, open_analysis
 from napari_pupil.analysis.edits import annotations, corrections
 from napari_pupil.export.video import write_video
 from napari_pupil.geometry import Ellipse
-from napari_pupil.pipeline.plan import plan_run
-from napari_pupil.pipeline.run import make_job
 from tests import drawn
 
 
@@ -41,12 +38,12 @@ def test_a_width_is_the_extent_of_the_mask(analysis):
 
 
 def test_a_cancelled_run_keeps_its_chunks_and_resumes_to_the_clean_result(video, analysed_once):
+    def cancel(*_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        analyze(video, progress=cancel)
     with open_analysis(video) as analysis:
-        plan = plan_run(analysis)
-        analysis.file.start_run(plan.run)
-        with closing(make_job(analysis, plan).steps()) as steps:
-            next(steps)
-        analysis.refresh()
         assert analysis.measurements["reason"].tolist() == [""] * 64 + ["not analysed"] * 236
     totals = set()
     resumed = analyze(video, progress=lambda _, total: totals.add(total))

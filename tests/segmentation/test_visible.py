@@ -8,10 +8,16 @@ from PIL import Image
 
 from napari_pupil import analyze
 from napari_pupil.export.video import write_video
-from napari_pupil.simulate.infrared.swinging_light import SwingingTest
-from napari_pupil.simulate.visible import VisibleLook, film_in_colour
+from napari_pupil.simulate.infrared.swinging_light import SwingingTest, film_eyes
+from napari_pupil.simulate.visible import VisibleLook
 
 TEST = SwingingTest(first_s=1, on_s=1.2, off_s=0.8, lights=1, fps=15)
+
+
+def film_in_colour(test, shape, radius, look):
+    films = [film_eyes(test, shape, radius, look.in_grey(weights)) for weights in np.eye(3)]
+    for channels in zip(*films, strict=True):
+        yield np.stack([channel[..., 0] for channel in channels], axis=2)
 
 
 def filmed(path, test=TEST, look=None, zoom=lambda _: 1):

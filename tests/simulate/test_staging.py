@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.staging import random_reactions
 from napari_pupil.geometry import Disc, Ellipse, Eye
 from napari_pupil.simulate.surgery.film import with_pupil
 from napari_pupil.simulate.surgery.picture import picture_from_labels
-from napari_pupil.simulate.surgery.script import random_reactions
 
 
 def flat_eye(y):

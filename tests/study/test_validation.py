@@ -1,6 +1,8 @@
 import shutil
+from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -13,11 +15,14 @@ from napari_pupil.study.collecting import find_cohort
 from napari_pupil.study.validation import (
     SAMPLE,
     SampledFrame,
+    collect_readings,
+    reaction_agreement,
     read_sample,
     size_agreement,
     store_reading,
 )
 from tests import drawn
+from tests.planted import planted_analysis, round_eye
 
 
 def test_a_sample_is_seeded_drawn_once_and_compared_with_the_uncorrected_model(run, analysed):
@@ -64,6 +69,26 @@ def test_a_sample_is_seeded_drawn_once_and_compared_with_the_uncorrected_model(r
         ["both_marked", "only_first", "positive_agreement", "strength_kappa"]
     ].tolist() == [2, 1, 0.8, 1]
     assert "measured white-to-white diameter" in Path("out/validation.html").read_text()
+
+
+def test_validation_pools_a_raters_spellings_and_obeys_the_sheets_exclusions(run, tmp_path):
+    for number, first in enumerate(("Ann", "ann", "Ann")):
+        times = np.arange(100 + number) / 25
+        path = tmp_path / f"{number}.mp4.pupil"
+        with planted_analysis(path, times, [round_eye(120)] * len(times)) as analysis:
+            for rater in (first, "Ben"):
+                store_reading(analysis, SampledFrame(path, 7, 0), rater, 120, 240)
+                annotations.annotate(analysis, 10, 30, rater, origin="blind")
+    run("validate", tmp_path, "--draw", 303)
+    with open_analysis(path) as analysis:
+        analysis.file.configure(study={"exclude": "hazy"})
+    cohort = find_cohort([tmp_path], EndpointOptions())
+    sample = read_sample(tmp_path / SAMPLE, cohort)
+    assert Counter(item.path.name for item in sample) == {"0.mp4.pupil": 100, "1.mp4.pupil": 101}
+    assert set(collect_readings(sample, cohort)["by"]) == {"(model)", "Ann", "Ben"}
+    assert reaction_agreement(cohort)[["first", "second", "recordings"]].to_numpy().tolist() == [
+        ["Ann", "Ben", 2]
+    ]
 
 
 def test_more_frames_of_the_same_recordings_do_not_narrow_the_interval_of_the_bias():

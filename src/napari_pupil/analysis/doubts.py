@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from napari_pupil.exams import Exam
 from napari_pupil.exams.track import CUT_OFF, FROZEN, UNCLEAR, Track
 from napari_pupil.reactions.trace import CORRECTED
-from napari_pupil.signals import running_percentile
+from napari_pupil.signals import frame_step, odd_window, running_percentile
 
 LOW_CONFIDENCE = 0.7
 # A frame that is off its neighbours by a weak reaction's size, and got there faster than any pupil
@@ -137,7 +137,7 @@ def _jumps(sizes: NDArray, times: NDArray) -> NDArray:
     """Score how far each frame is off its neighbours, near a step that is impossibly fast."""
     found, jumps = np.flatnonzero(~np.isnan(sizes)), np.zeros(len(sizes))
     if len(found) > 2:
-        window = 2 * min(max(round(0.5 / float(np.median(np.diff(times)))), 1), 60) + 1
+        window = odd_window(1 / frame_step(times), 3, 121)
         steps = np.abs(np.diff(sizes[found], prepend=sizes[found[0]]))
         is_sudden = steps > np.maximum(_FASTEST_PER_S * np.diff(times[found], prepend=0), _JUMP)
         off = np.abs(sizes[found] - running_percentile(sizes[found], window))

@@ -9,6 +9,7 @@ from scipy import ndimage
 from napari_pupil.exams.anchors import CorrectedFrames, moved_disc
 from napari_pupil.exams.track import Sources
 from napari_pupil.geometry import PUPIL_LABEL, Disc, Eye, draw_outline
+from napari_pupil.geometry.outline import fill_holes
 from napari_pupil.storage.database import parsing
 from napari_pupil.storage.records import DISCS, DiscName
 from napari_pupil.storage.settings import Regions
@@ -24,8 +25,7 @@ class Eyes:
     @property
     def regions(self) -> Regions:
         """Where each eye is. None is the whole frame."""
-        settings = self._sources.settings
-        return (settings.run or settings).regions
+        return self._sources.settings.eye_regions
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -101,8 +101,7 @@ def filled(labels: NDArray) -> NDArray:
     """Return the limbus disc, with any holes that the eraser left filled in."""
     disc = labels > 0
     for box in ndimage.find_objects(disc.view(np.uint8)):
-        surroundings, _ = ndimage.label(np.pad(~disc[box], 1, constant_values=True))
-        disc[box] = (surroundings != surroundings[0, 0])[1:-1, 1:-1]
+        disc[box] = fill_holes(disc[box])
     return disc
 
 

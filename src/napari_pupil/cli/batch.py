@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, ProcessPoolExecutor, as_completed
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -15,7 +15,7 @@ import psutil
 from dask.system import CPU_COUNT
 
 from napari_pupil.analysis.summary import file_notes, headline, messages, preset_words
-from napari_pupil.errors import ComponentError, PupilError
+from napari_pupil.errors import ComponentError, Progress, PupilError
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.export.anonymisation import NAMED, Sharing
 from napari_pupil.export.tables import export_tables
@@ -71,7 +71,7 @@ def run_one(
     batch: Batch,
     entry: Entry,
     threads: int | None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> RecordingResult:
     """Analyse one recording and write its tables. Only a full disk raises an error."""
     video = {

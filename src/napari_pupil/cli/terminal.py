@@ -3,14 +3,14 @@
 import json
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from rich import progress
 from rich.console import Console
 
-from napari_pupil.errors import error_message
+from napari_pupil.errors import Progress, error_message
 
 
 def print_error(problem: Exception | str) -> None:
@@ -52,7 +52,7 @@ def print_renamed_files(paths: Iterable[Path]) -> None:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+def progress_bar(title: str) -> Iterator[Progress]:
     """Show a progress bar, and yield a function to call with the work done and the total."""
     console = Console(stderr=True)
     with progress.Progress(

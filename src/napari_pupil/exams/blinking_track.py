@@ -13,7 +13,7 @@ from napari_pupil.reactions import Trace
 from napari_pupil.reflex import Curve
 from napari_pupil.reflex.blinks import find_blinks, find_spikes
 from napari_pupil.reflex.curve import View
-from napari_pupil.signals import frame_step, running_percentile
+from napari_pupil.signals import frame_step, odd_window, running_percentile
 from napari_pupil.storage.records import DISCS, DiscName
 
 # A picture below this share of its usual brightness is a camera that has gone dark, not a blink.
@@ -104,8 +104,7 @@ class BlinkingTrack(Track):
 
 def _running_median(values: NDArray, times: NDArray, window_s: float) -> NDArray:
     """Filter over as many values as there are frames in `window_s`, at the rate of `times`."""
-    window = 2 * round(window_s / frame_step(times) / 2) + 1
-    return running_percentile(values, min(window, 301))
+    return running_percentile(values, odd_window(window_s / frame_step(times), most=301))
 
 
 class HandHeldTrack(BlinkingTrack):

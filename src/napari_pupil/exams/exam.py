@@ -58,7 +58,7 @@ class Exam(ABC):
     def __init__(self, sources: Sources, tracks: list[Track] | None = None) -> None:
         self.settings, self.edits = sources.settings, sources.edits
         self.recording, self.predictions = sources.recording, sources.predictions
-        names = self.settings.eye_names(len((self.settings.run or self.settings).regions))
+        names = self.settings.eye_names(len(self.settings.eye_regions))
         self.tracks = tracks or [
             self.track_type(sources, eye_index, name, self.name)
             for eye_index, name in enumerate(names)
@@ -198,13 +198,13 @@ class Exam(ABC):
     def size_of_reading(self, eye_index: int, pupil: float, limbus: float) -> tuple[float, str]:
         """Convert someone's own diameters in pixels to the study's unit, and name that unit."""
         scale = self.settings.scale
-        unit = "mm, limbus assumed" if scale and scale.source == "assumed limbus" else "mm"
-        if "limbus" in self.tracks[eye_index].discs and (scale is None or scale.by_limbus):
-            return (
-                (pupil / limbus * scale.mm, unit) if scale else (pupil / limbus, "pupil / limbus")
-            )
+        has_limbus = "limbus" in self.tracks[eye_index].discs
+        if scale is None:
+            return (pupil / limbus, "pupil / limbus") if has_limbus else (pupil, "px")
+        if has_limbus and scale.by_limbus:
+            return pupil / limbus * scale.mm, scale.unit
         mm_per_px = self.mm_per_px(eye_index)
-        return (pupil, "px") if mm_per_px is None else (pupil * float(mm_per_px), unit)
+        return (pupil, "px") if mm_per_px is None else (pupil * float(mm_per_px), scale.unit)
 
     @cached_property
     def scale_problem(self) -> str:

@@ -67,9 +67,8 @@ class SurgeryExam(Exam):
         }
         if scale is not None and not self.scale_problem:
             sizes, _ = self.pupil_sizes(0)
-            unit = "mm, limbus assumed" if scale.source == "assumed limbus" else "mm"
             line = Line(f"pupil, by {scale}", "pupil", times, sizes)
-            plots["Pupil (mm)"] = Plot(f"pupil ({unit})", [line])
+            plots["Pupil (mm)"] = Plot(f"pupil ({scale.unit})", [line])
         return plots
 
     def pupil_sizes(self, eye_index: int) -> tuple[NDArray, str]:

@@ -22,7 +22,7 @@ from napari_pupil.exams.endpoints import (
 )
 from napari_pupil.exams.exam import Exam
 from napari_pupil.reactions import STRENGTHS
-from napari_pupil.signals import frame_step, running_percentile, runs
+from napari_pupil.signals import frame_step, odd_window, running_percentile, runs
 from napari_pupil.storage.names import column_key, folded
 
 # Sizes are a running median over a second, and over no fewer frames than this.
@@ -54,7 +54,7 @@ def smoothed_sizes(exam: Exam) -> dict[str, NDArray]:
     """Return each frame's pupil size as a "ratio" and in "mm"; NaN where it does not count."""
     track, (own_sizes, own_unit) = exam.tracks[0], exam.pupil_sizes(0)
     valid, step = track.usable & ~exam.excluded, frame_step(track.times)
-    window = max(2 * round(0.5 / step) + 1, _FEWEST_FRAMES)
+    window = odd_window(1 / step, _FEWEST_FRAMES)
     sizes = {unit: np.full(len(valid), np.nan) for unit in ("ratio", "mm")}
     for unit, values in {"ratio": track.trace.ratio, own_unit: own_sizes}.items():
         if not np.isnan(values[valid]).any():

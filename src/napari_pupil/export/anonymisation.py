@@ -18,6 +18,7 @@ from pathlib import Path, PureWindowsPath
 from napari_pupil.analysis import Analysis
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.endpoints import DETECTOR, EndpointOptions
+from napari_pupil.exams.surgery_endpoints import plain_name
 from napari_pupil.export.shared_folder import refuse_named_output, replacing_export
 from napari_pupil.segmentation.model_file import MODEL_NAMES
 from napari_pupil.storage.names import column_key, folded, folder_name
@@ -228,8 +229,9 @@ class Sharing:
         """Give a label that is no known term a code, so that equal labels can still be pooled."""
         if not self.hides("labels") or column_key(name) in _KNOWN_LABELS:
             return name
-        # The endpoints take these spellings for one landmark, or for one phase.
-        spelling = column_key(name) if kind == "landmark" else name.strip().casefold()
+        # The endpoints take these spellings for one landmark, for one phase, or for one condition.
+        spellings = {"landmark": column_key(name), "phase": plain_name(name, "")}
+        spelling = spellings.get(kind, name.strip().casefold())
         return f"{kind}_{self.hash(f'label {spelling}')[:8]}"
 
 

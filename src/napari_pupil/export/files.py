@@ -1,7 +1,6 @@
 """Write result files without running users' text as formulas, or losing users' files."""
 
 import io
-import re
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import ExitStack
 from datetime import datetime
@@ -14,11 +13,11 @@ from PIL import Image
 
 from napari_pupil.errors import PupilError
 from napari_pupil.export.manifest import MANIFEST, FileSource, Manifest, file_hash
+from napari_pupil.formats.sheet import FORMULA
 from napari_pupil.reactions import DetectorSettings
 from napari_pupil.storage.saving import drafting, move_files, published
 
 REPORT, COHORT_REPORT = "report.html", "cohort.html"
-_FORMULA = re.compile(r"^(?='*\s*[-=+@])")
 _MAX_ROWS, _MAX_TITLE = 1_048_575, 31
 _WIDTHS = 9, 70
 _OPENED_BY_USERS = (".csv", ".xlsx", ".pdf")  # Excel and Acrobat hold what they show.
@@ -137,9 +136,9 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     safe = table.copy(deep=False)
     for name in (name for name in table if table[name].dtype.kind == "O"):
         # Looking at each different text once is much faster than replacing in every cell.
-        if any(isinstance(cell, str) and _FORMULA.match(cell) for cell in table[name].unique()):
-            safe[name] = table[name].replace(_FORMULA, "'", regex=True)
-    header = [_FORMULA.sub("'", str(name)) for name in table]
+        if any(isinstance(cell, str) and FORMULA.match(cell) for cell in table[name].unique()):
+            safe[name] = table[name].replace(FORMULA, "'", regex=True)
+    header = [FORMULA.sub("'", str(name)) for name in table]
     text = safe.to_csv(index=False, header=header, lineterminator="\n")
     # Without a byte-order mark, Excel reads the file in the system's own encoding.
     return text.encode("ascii" if text.isascii() else "utf-8-sig", "replace")

@@ -1,7 +1,7 @@
 """Frames with their outlines drawn in, as stills and as videos."""
 
 import math
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import cache, partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from napari_pupil.analysis import Analysis
+from napari_pupil.errors import Progress
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.export import colours
 from napari_pupil.export.anonymisation import NAMED, Sharing
@@ -106,7 +107,7 @@ def write_overlay(
     analysis: Analysis,
     path: Path,
     span: tuple[int, int] | None = None,
-    progress: Callable[[int, int], None] = lambda *_: None,
+    progress: Progress = lambda *_: None,
     *,
     counting: EndpointOptions | None = None,
     sharing: Sharing = NAMED,

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.settings_changes import with_blackouts
-from napari_pupil.errors import PupilError, error_message
+from napari_pupil.errors import Progress, PupilError, error_message
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.export.annotations import export_annotations
 from napari_pupil.export.anonymisation import Sharing
@@ -28,9 +28,6 @@ from napari_pupil.storage.saving import DiskFullError
 from napari_pupil.study.cohort import Cohort, require_merged_copies
 from napari_pupil.study.columns import ColumnChoices
 from napari_pupil.study.results import StudyResults
-
-Progress = Callable[[int, int], None]
-"""Is called with how much is done and how much there is. It may raise to cancel."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Write the sheets that people work from: a draft study sheet, and a validation sample."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
@@ -17,6 +16,7 @@ from natsort import natsorted
 from napari_pupil.errors import PupilError
 from napari_pupil.exams.track import NO_OWN_FRAME
 from napari_pupil.export.files import write_keeping
+from napari_pupil.storage.location import absolute_path
 from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.discovery import find_videos
 from napari_pupil.study.validation import SAMPLE_COLUMNS
@@ -112,11 +112,7 @@ def draft_sheet(
 
     def names(paths: Sequence[Path]) -> str:
         inside = out.absolute().parent
-        base = (
-            inside
-            if all(p.is_relative_to(inside) for p in paths)
-            else Path(os.path.abspath(folder))
-        )
+        base = inside if all(p.is_relative_to(inside) for p in paths) else absolute_path(folder)
         return " | ".join(path.relative_to(base).as_posix() for path in paths)
 
     rows: list[dict[str, str]] = []
@@ -142,7 +138,7 @@ def draft_sheet(
 
 
 def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
-    """Write a sample of frames, spread evenly over the finished recordings, and return its size.
+    """Write a sample of frames, spread evenly over the included recordings, and return its size.
 
     A frame is drawn whether or not the model measured it, or the sample would flatter the model.
     """
@@ -151,11 +147,7 @@ def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
             f"{path}: this study already has a sample. A sample is drawn once, so that it "
             "cannot be chosen by its result."
         )
-    finished = {
-        m.summary.fingerprint: m
-        for m in cohort.members
-        if m.summary and m.row["status"] == "finished"
-    }
+    finished = {m.summary.fingerprint: m for m in cohort.members if m.summary and not m.exclusion}
     if not finished:
         raise PupilError(f"{path.parent}: no recording here has a finished analysis")
     rng, rows = np.random.default_rng(seed), []

@@ -1,7 +1,6 @@
 """Segment unrelated still images into label PNGs and a table."""
 
 from collections import Counter
-from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.export.files import (
     FileContents,
     png_file,
@@ -34,7 +33,7 @@ from napari_pupil.video import list_images, read_image
 
 
 def segment_stills(
-    path: Path, out: Path, model: str, preset: str | None, progress: Callable[[int, int], None]
+    path: Path, out: Path, model: str, preset: str | None, progress: Progress
 ) -> tuple[pd.DataFrame, list[PupilError], list[Path]]:
     """Write a label PNG for each image, and `ellipses.csv` with a row for each.
 

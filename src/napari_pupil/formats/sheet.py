@@ -14,7 +14,8 @@ from napari_pupil.errors import PupilError
 from napari_pupil.storage.names import folded
 
 BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "none", "null", "-"})
-# The apostrophe that keeps a spreadsheet from running text as a formula.
+FORMULA = re.compile(r"^(?='*\s*[-=+@])")
+"""Where an apostrophe must go, to keep a spreadsheet from running text as a formula."""
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")
 
 FLAGS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "x", "wahr", "ja", "vrai", "oui"), 1.0)

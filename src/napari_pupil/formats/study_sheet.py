@@ -9,7 +9,7 @@ from typing import Any
 from napari_pupil.formats.sides import read_sides
 from napari_pupil.formats.tables import read_sheet
 from napari_pupil.presets import PRESETS
-from napari_pupil.storage.names import folded
+from napari_pupil.storage.names import Spellings
 
 _SPELLINGS = {
     "files": ("files", "file", "videos", "video", "file_name", "filename"),
@@ -49,8 +49,7 @@ def read_study_sheet(path: Path) -> list[StudyRow]:
     names = {key: name for name, keys in _SPELLINGS.items() for key in keys}
     sheet = read_sheet(path, names, [("files",)], with_others=True)
     carried = {name: sheet.texts(name) for name in ("study_id", "group")}
-    first_spelling: dict[str, str] = {}
-    carried["group"] = [first_spelling.setdefault(folded(g), g) for g in carried["group"]]
+    carried["group"] = list(map(Spellings(), carried["group"]))
     carried |= {header: sheet.texts(name) for name, header in sheet.others.items()}
     limbus, eyes = sheet.numbers("limbus_mm").tolist(), read_sides(sheet, "eye")
     presets, paired = sheet.choices("preset", ("auto", *PRESETS)), sheet.flags("paired")

@@ -13,7 +13,7 @@ from napari_pupil.analysis.edits.propagation import Carried, Ending
 from napari_pupil.analysis.effects import Effect, find_effect, sources_around
 from napari_pupil.analysis.history import Edit
 from napari_pupil.analysis.suggestions import suggest_frames
-from napari_pupil.errors import PupilError, count_of
+from napari_pupil.errors import Progress, PupilError, count_of
 from napari_pupil.export.glossary import heading, shown
 from napari_pupil.gui.session import Session, Span
 from napari_pupil.gui.widgets import format_time
@@ -125,7 +125,7 @@ class Carrier(QObject):
         carry = partial(propagation.carry, analysis.file.snapshot(), keyframe, rater=rater)
         before = analysis.edits.corrections[keyframe, eye]
 
-        def work(progress: propagation.Progress) -> list[Carried]:
+        def work(progress: Progress) -> list[Carried]:
             results = [carry(direction, stop_frame=stop, eye_index=eye, progress=progress)]
             if results[0].ending is Ending.GAP_FILLED:
                 results.append(carry(-direction, eye_index=eye, progress=progress))

@@ -21,8 +21,8 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
+from napari_pupil.analysis.edits.raters import clean_name
 from napari_pupil.errors import PupilError
-from napari_pupil.exams.endpoints import DETECTOR
 from napari_pupil.gui.widgets import combo_box, follow_theme, label, let_wheel_scroll, row
 from napari_pupil.gui.workers import CancelledError
 from napari_pupil.presets import PRESETS
@@ -105,12 +105,10 @@ def ask_rater() -> str:
 
 
 def check_rater(name: str) -> str:
-    """Return a rater's name without stray spaces, or raise if it cannot be one."""
-    if not (name := " ".join(name.split())):
-        raise PupilError("A rater needs a name.")
-    if find_name(name, (CONSENSUS, DETECTOR)):
+    """Return the `clean_name` of a person, who cannot be the consensus."""
+    if find_name(name, [CONSENSUS]):
         raise PupilError(f'"{name}" has a meaning of its own here. Choose another name.')
-    return name
+    return clean_name(name)
 
 
 def ask_file(title: str, start: Path | str = "", kinds: str = "") -> Path:

@@ -8,8 +8,8 @@ import napari
 
 if TYPE_CHECKING:
     from napari_pupil.analysis import Analysis
+    from napari_pupil.errors import Progress
     from napari_pupil.gui.layers.stacks import LayerData
-    from napari_pupil.gui.workers import Progress
 
 
 def napari_get_reader(path: str | list[str]) -> "Callable[[str], list[LayerData]] | None":

@@ -2,8 +2,6 @@
 
 import time
 from concurrent.futures import Future
-from contextlib import closing
-from functools import partial
 
 from qtpy.QtCore import QObject
 
@@ -11,9 +9,9 @@ from napari_pupil.analysis.summary import messages
 from napari_pupil.errors import PupilError
 from napari_pupil.gui.dialogs import ask_video_kind
 from napari_pupil.gui.session import Session
-from napari_pupil.gui.workers import Progress, on_own_copy
+from napari_pupil.gui.workers import on_own_copy
 from napari_pupil.pipeline.plan import Plan, plan_run
-from napari_pupil.pipeline.run import Job, make_job
+from napari_pupil.pipeline.run import make_job
 from napari_pupil.segmentation import UnknownVideoKindError
 
 
@@ -79,7 +77,7 @@ class Runner(QObject):
         analysis.file.start_run(plan.run)
         session.show_message("")
         self._started_at = time.monotonic()
-        self.worker.start(partial(_run, make_job(analysis, plan)), self._on_finished)
+        self.worker.start(make_job(analysis, plan).measure, self._on_finished)
 
     def _on_finished(self, outcome: Future[None]) -> None:
         self._session.require_analysis().refresh()
@@ -89,10 +87,3 @@ class Runner(QObject):
             raise PupilError("Out of memory. Close other programs, then press Resume.") from None
         if (results := self._session.visible.results) is not None:
             self._session.show_message(" ".join(messages(results)))
-
-
-def _run(job: Job, progress: Progress) -> None:
-    with closing(job.steps()) as steps:
-        done = 0
-        for frames in steps:
-            progress(done := done + frames, job.frame_count)

@@ -14,14 +14,14 @@ from napari_pupil.analysis.doubts import Doubt
 from napari_pupil.analysis.edits.raters import check_name
 from napari_pupil.analysis.file import FileChanges
 from napari_pupil.analysis.history import Edit
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.exams.candidates import offered_reactions
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.gui.blind import Visible
 from napari_pupil.gui.dialogs import ask_rater
 from napari_pupil.gui.opening import open_recording
 from napari_pupil.gui.preferences import last_frame, prefer, preferences, remember
-from napari_pupil.gui.workers import CancelledError, ChildProcess, Progress, Worker, wait_for
+from napari_pupil.gui.workers import CancelledError, ChildProcess, Worker, wait_for
 from napari_pupil.reactions import Reaction
 from napari_pupil.storage.error_log import explain_error
 from napari_pupil.storage.records import Interval, Verdict

@@ -22,11 +22,10 @@ from qtpy.QtCore import (
 from qtpy.QtWidgets import QApplication, QProgressDialog
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.gui.widgets import follow_theme
 
 T = TypeVar("T")
-Progress = Callable[[int, int], None]
 Attempt = Callable[[Callable[[], object]], object]
 
 # A run, a study's summary and an export must not queue for each other on a small laptop.

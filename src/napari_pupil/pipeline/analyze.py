@@ -1,13 +1,13 @@
 """Analyse one recording: check the options, plan the run, store both, and measure the frames."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from napari_pupil.analysis import Analysis, settings_changes
 from napari_pupil.analysis.edits.stimuli import changes_to_replace
 from napari_pupil.analysis.opening import AnyPath, open_unchanged
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.pipeline.options import AnalysisOptions
 from napari_pupil.pipeline.plan import plan_run
 from napari_pupil.pipeline.run import make_job
@@ -21,7 +21,7 @@ def run_analysis(
     options: AnalysisOptions,
     store: AnyPath | None = None,
     paired: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
     threads: int | None = None,
 ) -> Analysis:
     """Make or resume a recording's analysis. Nothing is stored if any option is refused."""
@@ -32,12 +32,7 @@ def run_analysis(
         run = analysis.settings.run
         plan = plan_run(planned, options.model or (run.model if run else None), options.update)
         analysis.file.start_run(plan.run, settings, changes)
-        job, done = make_job(analysis, plan), 0
-        with closing(job.steps(threads)) as steps:
-            for frames in steps:
-                done += frames
-                if progress is not None:
-                    progress(done, job.frame_count)
+        make_job(analysis, plan).measure(progress, threads)
         analysis.refresh()
     return analysis
 

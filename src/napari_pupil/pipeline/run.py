@@ -12,6 +12,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from napari_pupil.analysis.analysis import Analysis
+from napari_pupil.errors import Progress
 from napari_pupil.pipeline.measuring import Framing, Pictures, make_measurer
 from napari_pupil.pipeline.plan import Plan
 from napari_pupil.segmentation import Segmenter
@@ -36,22 +37,21 @@ class Job:
     predictor: "_Predictor | None"
     """None if there is nothing to measure, which needs neither the video nor the model."""
 
-    @property
-    def frame_count(self) -> int:
-        return sum(stop - start for start, stop in self.ranges)
-
-    def steps(self, threads: int | None = None) -> Generator[int, None, None]:
-        """Measure and store a chunk at a time, and yield each one's length. Close it to cancel."""
+    def measure(self, progress: Progress | None = None, threads: int | None = None) -> None:
+        """Measure and store a chunk at a time. If `progress` raises, what is stored stays."""
         if self.predictor is None:
             return
         threads = min(threads or os.cpu_count() or 1, _MAX_THREADS)
+        done, total = 0, sum(stop - start for start, stop in self.ranges)
         for start, stop in self.ranges:
             predictions = self.predictor.predict(start, stop, threads)
             # BLAS's own threads spin after each product, on cores that the decoder needs.
             with threadpool_limits(1, "blas"), closing(predictions):
                 for chunks in predictions:
                     self.store.add_chunks(self.run, chunks)
-                    yield len(chunks[0].unreadable)
+                    done += len(chunks[0].unreadable)
+                    if progress is not None:
+                        progress(done, total)
 
 
 def make_job(analysis: Analysis, plan: Plan) -> Job:

@@ -52,7 +52,8 @@ class FrameSampler:
         with ThreadPoolExecutor(1) as pool:
             reads = (pool.submit(self._read, index) for index in indices)
             for read, _ in pairwise(chain(reads, [None])):
-                yield read and read.result()
+                assert read is not None
+                yield read.result()
 
     @cached_property
     def _content(self) -> range:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_pupil.signals import frame_step, running_percentile, runs
+from napari_pupil.signals import frame_step, odd_window, running_percentile, runs
 
 # In shares of the pupil, beyond what the lids usually cover in this eye: lids that have begun to
 # close, a blink that leaves some of the pupil in view, and lids that hide it.
@@ -41,7 +41,7 @@ def find_blinks(
     step = frame_step(times)
     seen = ~lost & ~np.isnan(cover)
     if seen.any():
-        window = min(2 * round(_USUAL_OVER_S / step / 2) + 1, 601)
+        window = odd_window(_USUAL_OVER_S / step, most=601)
         cover = cover - np.interp(times, times[seen], running_percentile(cover[seen], window, 25))
     under_lids = cover > _LOWERED
     for start, stop in runs(lost & np.isnan(cover)):

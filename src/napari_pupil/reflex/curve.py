@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from napari_pupil.reflex.blinks import find_dips
-from napari_pupil.signals import even_grid, runs, savitzky_golay
+from napari_pupil.signals import even_grid, odd_window, runs, savitzky_golay
 
 # Seven samples at 30 Hz. A surgical low-pass would erase a reflex.
 _WINDOW_S = 7 / 30
@@ -119,7 +119,7 @@ class Curve:
         return np.interp(self.times, self.frame_times[self._known], self.usable_sizes)
 
     def _smoothed(self, derivative: int) -> NDArray:
-        window = max(2 * round((_WINDOW_S / self.step - 1) / 2) + 1, 3)
+        window = odd_window(_WINDOW_S / self.step - 1, 3)
         if self._known.sum() < window:
             return np.full(len(self.times), np.nan)
         return savitzky_golay(self.unsmoothed, window, derivative, self.step)

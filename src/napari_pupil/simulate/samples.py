@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_pupil.errors import Progress
 from napari_pupil.export.video import write_video
 from napari_pupil.simulate.infrared.swinging_light import SwingingTest, film_eyes
 from napari_pupil.simulate.surgery.eye import Look, draw_eye
@@ -58,7 +59,7 @@ SAMPLES = {
 
 
 def draw_sample(
-    folder: Path, preset: str = "surgery", progress: Callable[[int, int], None] = lambda *_: None
+    folder: Path, preset: str = "surgery", progress: Progress = lambda *_: None
 ) -> Path:
     """Write a sample video, unless it exists already: a user may have worked on it."""
     path, sample = folder / f"sample_{preset}.mp4", SAMPLES[preset]

@@ -4,15 +4,13 @@ They have the shapes of the infrared eyes. What differs is colour, a dark iris a
 sclera, the room's reflection on the cornea, and the face round the eye.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from napari_pupil.simulate.infrared.eye import InfraredLook, Placing, random_infrared_look
-from napari_pupil.simulate.infrared.swinging_light import SwingingTest, film_eyes
-from napari_pupil.simulate.texture import Shape, soft_step
+from napari_pupil.simulate.texture import soft_step
 
 Colour = tuple[float, float, float]
 
@@ -98,12 +96,3 @@ def add_face_marks(rng: np.random.Generator, picture: NDArray, placing: Placing)
         along, across = Placing(picture.shape, tuple(centre), size, rng.uniform(0, 3)).grid
         oval = soft_step(1 - np.hypot(along, across * rng.uniform(1, 2.2)), rng.uniform(0.15, 0.7))
         picture *= 1 - rng.uniform(0.4, 0.95) * oval * on_skin
-
-
-def film_in_colour(
-    test: SwingingTest, shape: Shape, radius: float, look: VisibleLook
-) -> Iterator[NDArray[np.uint8]]:
-    """Yield the frames of `film_eyes`, in ordinary light."""
-    films = [film_eyes(test, shape, radius, look.in_grey(weights)) for weights in np.eye(3)]
-    for channels in zip(*films, strict=True):
-        yield np.stack([channel[..., 0] for channel in channels], axis=2)

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def column_key(text: str) -> str:
@@ -19,6 +19,16 @@ def find_name(wanted: str, known: Iterable[str]) -> str | None:
     """Return a name as it is already spelled: exactly so, or else in another case or spacing."""
     alike = [name for name in known if folded(name) == folded(wanted)]
     return wanted if wanted in alike else next(iter(alike), None)
+
+
+class Spellings:
+    """Gives all the spellings of a name, in any case or spacing, as the one that it saw first."""
+
+    def __init__(self, known: Sequence[str] = ()) -> None:
+        self._first = {folded(name): name for name in reversed(known)}
+
+    def __call__(self, name: str) -> str:
+        return self._first.setdefault(folded(name), name)
 
 
 def readable(name: str) -> str:

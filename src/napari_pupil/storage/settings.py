@@ -53,6 +53,11 @@ class Scale(BaseModel, frozen=True, allow_inf_nan=False):
         """Whether `mm` is the limbus diameter, and not the size of a pixel."""
         return self.source.endswith("limbus")
 
+    @property
+    def unit(self) -> str:
+        """What sizes are called that rest on it."""
+        return "mm, limbus assumed" if self.source == "assumed limbus" else "mm"
+
     def __str__(self) -> str:
         return f"{self.source} {self.mm:.4g} {'mm' if self.by_limbus else 'mm/px'}"
 

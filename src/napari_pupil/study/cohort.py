@@ -141,6 +141,11 @@ class CohortMember:
         return "" if self.row["status"] == "finished" else str(self.row["status"])
 
     @property
+    def sheet_exclusion(self) -> str:
+        """Its `exclusion` if that is the study sheet's, and otherwise ""."""
+        return "" if self.exclusion == self.row["status"] else self.exclusion
+
+    @property
     def needs_preset(self) -> bool:
         """Whether its last run stopped to ask what kind of video it is."""
         return bool(self.kind_reason)
@@ -302,8 +307,7 @@ def _labelled_table(
 
 def require_merged_copies(cohort: Cohort) -> None:
     """Refuse to compute a study's results without the recordings that only await a merge."""
-    # One that the sheet excludes would take no part anyway.
-    if waiting := [m for m in cohort.members if m.must_be_merged and m.exclusion == "failed"]:
+    if waiting := [m for m in cohort.members if m.must_be_merged and not m.sheet_exclusion]:
         raise PupilError(
             f"The results would lack {count_of(len(waiting), 'recording')} whose copies differ, "
             f"so none were computed. {waiting[0].error}"

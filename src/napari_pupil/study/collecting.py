@@ -1,6 +1,6 @@
 """Collect a cohort from the analyses that a study has so far. None of them is changed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 
 from pydantic import BaseModel, ValidationError
 
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.exams.endpoints import EndpointOptions
 from napari_pupil.formats.tables import read_sheet
 from napari_pupil.storage.location import (
@@ -40,7 +40,7 @@ def find_cohort(
     paths: Sequence[Path],
     options: EndpointOptions,
     store: Path | None = None,
-    progress: Callable[[int, int], None] = lambda *_: None,
+    progress: Progress = lambda *_: None,
 ) -> Cohort:
     """Collect the recordings in videos, `.pupil` files, folders of them, or a folder of results."""
     store = store and absolute_path(store)
@@ -71,7 +71,7 @@ def _read_members(
     files: Sequence[Path],
     options: EndpointOptions,
     store: Path | None,
-    progress: Callable[[int, int], None],
+    progress: Progress,
 ) -> dict[Path, CohortMember]:
     """Read each recording among the files once, under its video's path if that is among them."""
     recordings, members = group_by_content(files), {}

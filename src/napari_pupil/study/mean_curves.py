@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from napari_pupil.exams.plot_data import Course
 from napari_pupil.reflex.intervals import column_means
-from napari_pupil.storage.names import folded
+from napari_pupil.storage.names import Spellings, folded
 from napari_pupil.study.groups import FEWEST_PATIENTS
 from napari_pupil.study.section import Section
 
@@ -32,13 +32,12 @@ def mean_curves(sections: Sequence[Section]) -> pd.DataFrame:
 def _curves_of(section: Section) -> Iterator[pd.DataFrame]:
     """Yield the mean of each group's courses that are alike, with the phases in their order."""
     alike: dict[tuple[str, ...], dict[str, list[Course]]] = defaultdict(lambda: defaultdict(list))
-    grouping, spellings = section.grouping, dict[str, str]()
+    grouping, spelled = section.grouping, Spellings()
     for member, summary, group in zip(
         section.members, section.summaries, grouping.groups, strict=True
     ):
         for course in summary.courses if group else ():
-            name = spellings.setdefault(folded(course.name), course.name)
-            key = group, course.aligned_on, name, course.response, course.unit
+            key = group, course.aligned_on, spelled(course.name), course.response, course.unit
             alike[key][member.patient].append(course)
     places = {folded(phase): place for place, phase in enumerate(section.phases, 1)}
 

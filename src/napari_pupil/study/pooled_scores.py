@@ -22,7 +22,7 @@ from napari_pupil.reactions.scoring import (
     subsets,
 )
 from napari_pupil.reflex.intervals import Estimate, wilson
-from napari_pupil.storage.names import folded
+from napari_pupil.storage.names import Spellings, folded
 from napari_pupil.storage.records import CONSENSUS
 from napari_pupil.study.statistics import FEWEST_RECORDINGS, Bootstrap, strength_kappa
 from napari_pupil.study.summary import UNBLINDED, WAYS_OF_MARKING, Mark, Marks
@@ -41,7 +41,7 @@ _bootstrap = cache(Bootstrap)
 
 def detector_scores(recordings: Sequence[Marks]) -> pd.DataFrame:
     """Make ``detector_scores.csv``. The consensus is first, then the rater with most recordings."""
-    spelling: dict[str, str] = {}
+    spelled = Spellings()
     # Each truth's recordings: the true marks, and what is scored against them.
     cases: dict[tuple[str, str, str, str], list[tuple[list[Mark], list[Any]]]] = defaultdict(list)
     usual_ways = _usual_ways(recordings)
@@ -49,7 +49,7 @@ def detector_scores(recordings: Sequence[Marks]) -> pd.DataFrame:
         ways = {
             r: marks.made.get(r) or usual_ways.get(folded(r), UNBLINDED) for r in marks.by_rater
         }
-        names = {rater: spelling.setdefault(folded(rater), rater) for rater in marks.by_rater}
+        names = {rater: spelled(rater) for rater in marks.by_rater}
         for rater, true in marks.by_rater.items():
             for detector, found in marks.by_detector.items():
                 cases[names[rater], ways[rater], detector, ""].append((true, found))

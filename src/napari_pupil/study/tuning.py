@@ -1,7 +1,7 @@
 """Search a detector's settings over annotated recordings."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.errors import PupilError, error_message
+from napari_pupil.errors import Progress, PupilError, error_message
 from napari_pupil.reactions import (
     Detector,
     DetectorSettings,
@@ -29,8 +29,6 @@ from napari_pupil.reactions.scoring import (
 )
 from napari_pupil.study.cohort import Cohort, require_merged_copies
 from napari_pupil.study.truth import Truth, truth_of
-
-Progress = Callable[[int, int], None]
 
 # The paper leaves out 0.01 Hz however well it scores: its detections last over a minute.
 MAX_MEAN_LENGTH_S = 30.0
@@ -153,7 +151,7 @@ def collect_cases(
         try:
             if member.summary.fingerprint in cases:
                 raise PupilError(f"{member.path}: another analysis of this video is in the set")
-            if member.exclusion and member.row["status"] == "finished":
+            if member.sheet_exclusion:
                 raise PupilError(f"{member.path}: {member.exclusion}")
             with member.open() as analysis:
                 cases[member.summary.fingerprint] = Case.from_analysis(analysis, rater, detector)

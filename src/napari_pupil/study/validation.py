@@ -17,6 +17,7 @@ from napari_pupil.errors import PupilError
 from napari_pupil.exams.consensus import MarkPair
 from napari_pupil.exams.counting import has_own_grade
 from napari_pupil.formats.tables import read_sheet
+from napari_pupil.storage.names import Spellings
 from napari_pupil.storage.records import CONSENSUS, BlindReading, Change, Interval
 from napari_pupil.study.cohort import Cohort
 from napari_pupil.study.statistics import bland_altman, intraclass_correlation, strength_kappa
@@ -41,7 +42,7 @@ class SampledFrame:
 
 
 def read_sample(path: Path, cohort: Cohort) -> list[SampledFrame]:
-    """Read a sample, and find each frame's analysis in the study."""
+    """Read a sample, and find the analysis of each frame that the study sheet does not exclude."""
     sheet = read_sheet(path, {name: name for name in SAMPLE_COLUMNS}, [SAMPLE_COLUMNS[:3]])
     members = {
         f"x{member.summary.fingerprint}": member for member in cohort.members if member.summary
@@ -56,7 +57,8 @@ def read_sample(path: Path, cohort: Cohort) -> list[SampledFrame]:
         if not (0 <= frames[row] < 2**31 and eyes[row] in (0, 1)):
             raise sheet.fault(row, "it names no frame and eye")
         member = members[fingerprint.lower()]
-        sample.append(SampledFrame(member.path, int(frames[row]), int(eyes[row]), member.store))
+        if not member.sheet_exclusion:
+            sample.append(SampledFrame(member.path, int(frames[row]), int(eyes[row]), member.store))
     return list(dict.fromkeys(sample))
 
 
@@ -89,13 +91,12 @@ def store_reading(
 
 def collect_readings(sample: Sequence[SampledFrame], cohort: Cohort) -> pd.DataFrame:
     """List each rater's and the uncorrected model's measurement of each sampled frame."""
-    members, rows = {member.path: member for member in cohort.members}, []
+    members, rows, spelled = {member.path: member for member in cohort.members}, [], Spellings()
     for path, items in groupby(sorted(sample, key=lambda item: item.path), lambda item: item.path):
         analysis, recording = members[path].open(), members[path].folder.as_posix()
         for item in items:
-            read = {
-                r.rater: (r.pupil_px, r.limbus_px) for r in readings_of(analysis, item).values()
-            }
+            readings = readings_of(analysis, item).values()
+            read = {spelled(r.rater): (r.pupil_px, r.limbus_px) for r in readings}
             eye = analysis.predictions.eye(item.frame, item.eye)
             pupil, limbus = (
                 None if d is None else d.ellipse.major for d in (eye.pupil, eye.limbus)
@@ -153,12 +154,13 @@ def size_agreement(readings: pd.DataFrame) -> pd.DataFrame:
 def reaction_agreement(cohort: Cohort) -> pd.DataFrame:
     """Compare each two raters' reactions, pooled over the recordings that both have reviewed."""
     pooled: dict[tuple[str, str], list[list[MarkPair]]] = defaultdict(list)
+    spelled = Spellings()
     for member in cohort.members:
         raters = [r for r in member.summary.raters if r != CONSENSUS] if member.summary else []
-        if len(raters) > 1:
+        if len(raters) > 1 and not member.sheet_exclusion:
             analysis = member.open()
-            for one, other in combinations(raters, 2):
-                pooled[one, other].append(consensus.compare(analysis, one, other))
+            for one, other in combinations(sorted(raters, key=spelled), 2):
+                pooled[spelled(one), spelled(other)].append(consensus.compare(analysis, one, other))
     return pd.DataFrame(
         {"first": one, "second": other, "recordings": len(recordings)}
         | _event_agreement(recordings)

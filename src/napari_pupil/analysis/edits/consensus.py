@@ -16,11 +16,6 @@ def compare(analysis: Analysis, first: str, second: str) -> list[MarkPair]:
     return consensus.compare_raters(analysis.edits, analysis.times, first, second)
 
 
-def settlement(analysis: Analysis, event: MarkPair) -> Verdict | None:
-    """Find the verdict that settled an event, if it has been settled."""
-    return consensus.settlement(analysis.edits, event)
-
-
 def settle(
     analysis: Analysis, event: MarkPair, chosen: Interval | None, rater: str, blind: bool = False
 ) -> None:
@@ -43,7 +38,7 @@ def settle_agreed(analysis: Analysis, events: list[MarkPair], rater: str) -> Non
     """Put what both marked alike into the consensus, with its ends midway between theirs."""
     changes = []
     for event in events:
-        if not event.difference and settlement(analysis, event) is None:
+        if not event.difference and consensus.settlement(analysis.edits, event) is None:
             one, other = event.marks
             midway = replace(
                 one,
@@ -67,7 +62,8 @@ def _changes_to_settle(
     edits, changes = analysis.edits, []
     # A rater may have moved a mark since, which leaves a verdict that fits no event exactly.
     others = [e for e in consensus.consensus_events(edits, analysis.times) if e != event]
-    in_use = {settlement(analysis, other) for other in others} - {settlement(analysis, event)}
+    in_use = {consensus.settlement(edits, other) for other in others}
+    in_use.discard(consensus.settlement(edits, event))
     for earlier in edits.verdicts_on("difference"):
         if earlier not in in_use and consensus.shared_frames(event, earlier):
             changes += edits.changes_to_withdraw(earlier)

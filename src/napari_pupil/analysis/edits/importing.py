@@ -11,12 +11,13 @@ from napari_pupil.analysis.file import AnalysisFile, open_file
 from napari_pupil.analysis.history import Edit
 from napari_pupil.errors import PupilError
 from napari_pupil.formats.annotations.labels import UnknownLabelsError
-from napari_pupil.formats.annotations.reading import read_annotations, spelled_alike
+from napari_pupil.formats.annotations.reading import read_annotations
 from napari_pupil.formats.annotations.timeline import Timeline
 from napari_pupil.signals import nearest
 from napari_pupil.storage.copies import find_copies
 from napari_pupil.storage.location import is_analysis
 from napari_pupil.storage.merging import place_of
+from napari_pupil.storage.names import Spellings
 from napari_pupil.storage.records import Change, Interval
 
 
@@ -68,7 +69,7 @@ def preview_import(
     table = read_annotations(path, timeline, labels=labels, observation=observation)
     given = check_name(file, rater) if rater and rater.strip() else ""
     names = [name or given for name in table.rows["rater"]]
-    rows = table.rows.assign(rater=spelled_alike(names, file.edits.contributors()))
+    rows = table.rows.assign(rater=list(map(Spellings(file.edits.contributors()), names)))
     intervals = []
     for row in rows.to_dict("records"):
         first, last = (nearest(file.recording.times, row.pop(end)) for end in ("start_s", "end_s"))

@@ -6,7 +6,7 @@ structure, the discs are tracked from the keyframe. Carrying has two steps, so t
 run in any thread: `carry` may read the video, and `store_carried` makes the edit.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from enum import Enum
@@ -18,7 +18,7 @@ from napari_pupil.analysis.edits.corrections import changes_to_store, check_fram
 from napari_pupil.analysis.file import AnalysisFile
 from napari_pupil.analysis.following import follow_eye, poses_of
 from napari_pupil.analysis.history import Edit
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.exams.anchors import (
     OTHER_STRUCTURE,
     difference,
@@ -46,8 +46,6 @@ MAX_OPEN_ENDED_S = 20
 """How far a keyframe is carried, at most, when no end is given."""
 # The model is right again once it has been this near for this long.
 _RIGHT_WITHIN, _RIGHT_FOR_S = 0.04, 0.3
-
-Progress = Callable[[int, int], object]
 
 
 class Ending(Enum):

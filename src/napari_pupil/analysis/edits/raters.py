@@ -11,11 +11,17 @@ from napari_pupil.storage.names import find_name, folded
 from napari_pupil.storage.records import AUTOMATIC, CONSENSUS, Change, Review, rater_names
 
 
-def check_name(file: AnalysisFile, rater: str) -> str:
-    """Return a rater's name, spelled as the analysis already has it, or raise `PupilError`."""
+def clean_name(rater: str) -> str:
+    """Return a rater's name without stray spaces, or raise `PupilError` if it cannot be one."""
     name = " ".join(str(rater or "").split())
     if not name or folded(name) in (DETECTOR, AUTOMATIC):
-        raise PupilError(f"{file.name}: {rater!r} cannot be a rater's name")
+        raise PupilError(f"{rater!r} cannot be a rater's name. Choose another.")
+    return name
+
+
+def check_name(file: AnalysisFile, rater: str) -> str:
+    """Return a rater's `clean_name`, spelled as the analysis already has it."""
+    name = clean_name(rater)
     return find_name(name, [CONSENSUS, *file.edits.contributors()]) or name
 
 

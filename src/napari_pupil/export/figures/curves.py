@@ -16,7 +16,6 @@ from napari_pupil.export import colours
 from napari_pupil.export.figures.style import COLUMN_MM, PAGE_MM, new_figure
 from napari_pupil.reflex import Stimulus
 from napari_pupil.reflex.stimuli import condition_label
-from napari_pupil.signals import runs
 
 _MIN_BREAK_S = 1.0
 _PANEL_MM, _PHASES_MM, _MARGINS_MM = 32, 4, 20
@@ -43,10 +42,6 @@ class Pictured:
     end_s: float
     caption: str
     picture: NDArray
-
-
-def flagged_spans(times: NDArray, flags: NDArray) -> Spans:
-    return [(times[start], times[min(stop, len(times) - 1)]) for start, stop in runs(flags)]
 
 
 def light_shades(stimuli: Sequence[Stimulus]) -> list[Shade]:

@@ -19,7 +19,6 @@ from napari_pupil.export.figures.curves import (
     CurvesFigure,
     Pictured,
     Shade,
-    flagged_spans,
     light_shades,
 )
 from napari_pupil.export.figures.options import FigureOptions
@@ -28,6 +27,7 @@ from napari_pupil.export.figures.time_course import trials_drawing
 from napari_pupil.export.masking import FrameMask, picture_source
 from napari_pupil.reflex import Curve, Reflex
 from napari_pupil.reflex.trials import AlignedTrials, align_trials
+from napari_pupil.signals import flagged_spans
 from napari_pupil.storage.names import column_key
 from napari_pupil.video import UnreadableFrameError
 

@@ -1,7 +1,7 @@
 """Write a study's results: the tables, the figures, the workbook and the HTML report."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -9,7 +9,7 @@ from urllib.parse import quote
 import numpy as np
 import pandas as pd
 
-from napari_pupil.errors import count_of
+from napari_pupil.errors import Progress, count_of
 from napari_pupil.exams import Exam
 from napari_pupil.export import colours
 from napari_pupil.export.figures.study import endpoint_figures, score_figures, time_figures
@@ -34,7 +34,7 @@ _MAX_LISTED_ENDPOINTS = 12
 
 
 def write_results(
-    results: StudyResults, page: Path, progress: Callable[[int, int], None] = lambda *_: None
+    results: StudyResults, page: Path, progress: Progress = lambda *_: None
 ) -> list[Path]:
     """Write the report on a study, and beside it the tables, the workbook and `figures`."""
     cohort, tables = results.cohort, results.tables()

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from napari_pupil.errors import PupilError
+from napari_pupil.formats.sheet import FORMULA
 from napari_pupil.formats.tables import read_sheet
 from napari_pupil.reactions import DIRECTIONS, STRENGTHS
 from napari_pupil.storage.location import data_folder
@@ -186,8 +187,7 @@ def save_labels(labels: Mapping[str, str]) -> None:
     rows = {folded(label): (label, text) for label, text in [*earlier.items(), *labels.items()]}
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as partial, partial.open("w", encoding="utf-8-sig", newline="") as file:
-        # The apostrophe keeps a spreadsheet from running a label as a formula.
-        guarded = ((re.sub(r"^(?='*\s*[-=+@])", "'", a), b) for a, b in rows.values())
+        guarded = ((FORMULA.sub("'", a), b) for a, b in rows.values())
         csv.writer(file).writerows([("label", "meaning"), *guarded])
 
 

@@ -3,7 +3,7 @@
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from napari_pupil.formats.annotations.labels import Labels, UnknownLabelsError, 
 from napari_pupil.formats.annotations.selection import Selection, select
 from napari_pupil.formats.annotations.timeline import BadEventError, Timeline
 from napari_pupil.formats.tables import TableFile
-from napari_pupil.storage.names import folded
+from napari_pupil.storage.names import Spellings
 
 # The first that recognises a file reads it. Any other file is read as a plain table.
 FORMATS = (elan, boris, cataract1k)
@@ -53,12 +53,6 @@ class AnnotationTable:
         if self.shortened:
             lines.append(f"Cut {self.shortened} at the start or end of this video's file")
         return lines
-
-
-def spelled_alike(names: Sequence[str], known: Iterable[str] = ()) -> list[str]:
-    """Give raters' names that differ only in case or spacing the first known spelling."""
-    spellings = {folded(name): name for name in reversed([*known, *names])}
-    return [spellings[folded(name)] for name in names]
 
 
 def _read_events(file: TableFile, timeline: Timeline, labels: Labels) -> list[Event]:
@@ -146,8 +140,8 @@ def read_annotations(
         rows.append((start_s, end_s, *vars(meaning).values(), *texts, event.origin))
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     table = table.astype({"start_s": float, "end_s": float, "unclear": bool})
-    table["rater"] = spelled_alike(table["rater"].tolist())
-    counts = Counter(spelled_alike(list(unknown.elements())))
+    table["rater"] = list(map(Spellings(), table["rater"]))
+    counts = Counter(map(Spellings(), unknown.elements()))
     video = next(iter(selection.parts), "")
     return AnnotationTable(path, table, dict(counts), meanings.used, skipped, video, shortened)
 

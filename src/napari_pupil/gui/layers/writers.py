@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from qtpy.QtWidgets import QApplication
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.gui.layers.stacks import MASKS, ROLE, MaskStack
-from napari_pupil.gui.workers import Progress, wait_for
+from napari_pupil.gui.workers import wait_for
 from napari_pupil.storage.saving import replacing
 
 _SUFFIXES = {"masks": (".tif", ".tiff"), "ellipses": (".csv",)}

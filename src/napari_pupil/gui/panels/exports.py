@@ -11,7 +11,7 @@ from magicgui.widgets import ComboBox, Container, FileEdit
 from pydantic import BaseModel, Field
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.export.annotations import export_annotations
 from napari_pupil.export.anonymisation import REVEALABLE, Sharing
 from napari_pupil.export.figures.options import MAX_PICTURED, FigureOptions
@@ -20,7 +20,7 @@ from napari_pupil.export.results import Extras, export_recording, export_study
 from napari_pupil.gui.dialogs import Question, build_form
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import fold, show_file
-from napari_pupil.gui.workers import Progress, on_own_copy, wait_for
+from napari_pupil.gui.workers import on_own_copy, wait_for
 from napari_pupil.study.cohort import require_current_sheet
 
 _NAMED, _ANONYMOUS = "Export with names", "Export anonymously"

@@ -23,7 +23,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import annotations
 from napari_pupil.analysis.steady import Place
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.exams.counting import verdict_names
 from napari_pupil.export import colours
 from napari_pupil.gui.comparing import describe_change, draw_outline
@@ -32,7 +32,7 @@ from napari_pupil.gui.layers.stacks import read_frame
 from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import VERDICT, describe_mark, format_time, label, row
-from napari_pupil.gui.workers import Progress, on_own_copy
+from napari_pupil.gui.workers import on_own_copy
 from napari_pupil.reactions import Reaction
 from napari_pupil.video import Video
 

@@ -11,7 +11,7 @@ from qtpy.QtCore import QObject, Qt, QTimer
 from qtpy.QtWidgets import QDialog, QFileDialog, QLabel, QVBoxLayout
 
 from napari_pupil.analysis import Analysis
-from napari_pupil.errors import PupilError, count_of, error_message
+from napari_pupil.errors import Progress, PupilError, count_of, error_message
 from napari_pupil.gui.dialogs import (
     Question,
     ask,
@@ -27,7 +27,7 @@ from napari_pupil.gui.panels.base import Actions, Panel
 from napari_pupil.gui.preferences import forget_recent, preferences
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import row
-from napari_pupil.gui.workers import Progress, wait_for
+from napari_pupil.gui.workers import wait_for
 from napari_pupil.storage.backups import Backup
 from napari_pupil.storage.copies import Copies, find_copies
 from napari_pupil.storage.database import UnusableFileError

@@ -17,7 +17,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import Progress, PupilError
 from napari_pupil.export.figures.study import endpoint_figures, score_figures, time_figures
 from napari_pupil.export.figures.style import Drawing, to_bytes
 from napari_pupil.export.files import COHORT_REPORT
@@ -30,7 +30,7 @@ from napari_pupil.gui.panels.exports import ask_export, describe_export, study_f
 from napari_pupil.gui.panels.table import Column, StretchTable, number_column
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import combo_box, label, row, set_items, show_file
-from napari_pupil.gui.workers import Progress, wait_for
+from napari_pupil.gui.workers import wait_for
 from napari_pupil.reactions import DETECTORS
 from napari_pupil.study import tuning
 from napari_pupil.study.cohort import Cohort

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 from napari_pupil.analysis import Analysis
 from napari_pupil.analysis.edits import consensus
 from napari_pupil.errors import PupilError
-from napari_pupil.exams.consensus import MarkPair, compare_raters, settlement
+from napari_pupil.exams.consensus import MarkPair, settlement
 from napari_pupil.exams.counting import PROMPTED_ORIGINS
 from napari_pupil.gui.dialogs import ask_choice
 from napari_pupil.gui.keymap import COMMANDS
@@ -182,8 +182,7 @@ class ScorePanel(Panel):
         return outcomes(true, found, min_iou, rule == "paper")
 
     def _events(self, results: Analysis) -> list[MarkPair]:
-        raters = self.first.currentText(), self.second.currentText()
-        return compare_raters(results.edits, results.times, *raters)
+        return consensus.compare(results, self.first.currentText(), self.second.currentText())
 
     def _is_settled(self, event: MarkPair) -> bool:
         return settlement(self.session.require_analysis().edits, event) is not None

@@ -118,7 +118,7 @@ class StudyPanel(Panel):
     def _state(self, member: CohortMember) -> str:
         if _problem(member):
             return _NEEDS_KIND if member.needs_preset else "failed"
-        if _sheet_exclusion(member):
+        if member.sheet_exclusion:
             return "excluded"
         if has_reviewed(self.session.rater, member):
             is_done = self.session.visible.hides_model or is_reviewed(member)
@@ -147,7 +147,7 @@ class StudyPanel(Panel):
             ),
             Column("Study ID", lambda m: m.study.get("study_id", "")),
             Column("Reviewed by", lambda m: ", ".join(visible.raters(reviewers(m)))),
-            Column("Reason", lambda m: _problem(m) or need(m).reasons or _sheet_exclusion(m)),
+            Column("Reason", lambda m: _problem(m) or need(m).reasons or m.sheet_exclusion),
         ]
         self.table.rows.fill(members, columns)
         finished = sum(member.row["status"] == "finished" for member in members)
@@ -257,10 +257,6 @@ class StudyPanel(Panel):
         self.results_window.refresh()
         self.results_window.show()
         self.results_window.raise_()
-
-
-def _sheet_exclusion(member: CohortMember) -> str:
-    return "" if member.exclusion == member.row["status"] else member.exclusion
 
 
 def _problem(member: CohortMember) -> str:

@@ -13,6 +13,7 @@ from napari_pupil.gui.preferences import preferences
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import label, row, show_file
 from napari_pupil.gui.workers import wait_for
+from napari_pupil.storage.names import find_name
 from napari_pupil.storage.records import DiscName
 from napari_pupil.study.validation import (
     SAMPLE,
@@ -149,5 +150,7 @@ def _unread(sample: list[SampledFrame], rater: str) -> list[SampledFrame]:
     unread = []
     for path, first in {item.path: item for item in sample}.items():
         analysis = first.open()
-        unread += [i for i in sample if i.path == path and rater not in readings_of(analysis, i)]
+        unread += [
+            i for i in sample if i.path == path and not find_name(rater, readings_of(analysis, i))
+        ]
     return unread

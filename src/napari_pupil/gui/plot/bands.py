@@ -14,7 +14,7 @@ from napari_pupil.export import colours
 from napari_pupil.gui.plot.items import GAP_S, TimeBand
 from napari_pupil.gui.reflex_editor import blinks_of, lights_of
 from napari_pupil.gui.session import Session, Span, Stretch
-from napari_pupil.signals import runs
+from napari_pupil.signals import flagged_spans
 from napari_pupil.storage.records import DERIVED_KINDS
 
 _LANES = {"window": "Window", "excluded": "Window", "landmark": "Landmarks", "blink": "Blinks"}
@@ -33,8 +33,7 @@ def plots_of(exam: Exam) -> dict[str, Plot]:
         replace(line, raw=line.raw * mm_per_px, filtered=line.filtered * smooth)
         for line in (pupil, limbus)
     ]
-    unit = "mm, assumed" if scale.source == "assumed limbus" else "mm"
-    return plots | {"Widths": Plot(f"width ({unit})", lines)}
+    return plots | {"Widths": Plot(f"width ({scale.unit})", lines)}
 
 
 def _band(
@@ -45,8 +44,7 @@ def _band(
 
 
 def _flagged(times: NDArray, flags: NDArray, colour: str, opacity: float) -> list[TimeBand]:
-    last = len(times) - 1
-    return [TimeBand(times[a], times[min(b, last)], colour, opacity) for a, b in runs(flags)]
+    return [TimeBand(*span, colour, opacity) for span in flagged_spans(times, flags)]
 
 
 def _detections(results: Analysis, eye: int) -> list[TimeBand]:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QObject, QRectF, QTimer
 
 from napari_pupil.analysis.steady import Place, edges_on_line, eye_places
+from napari_pupil.errors import Progress
 from napari_pupil.export import colours
 from napari_pupil.gui.playback import Player
 from napari_pupil.gui.plot.items import CurveItem, TimeView
 from napari_pupil.gui.runner import Runner
 from napari_pupil.gui.session import Session
-from napari_pupil.gui.workers import Progress
 from napari_pupil.video import Video, scaled_shape
 
 # Every frame on show must be decoded, so a longer range is not drawn.

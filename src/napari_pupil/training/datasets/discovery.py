@@ -1,7 +1,6 @@
 """Search files and folders for labelled frames, in every supported format."""
 
 import json
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from napari_pupil.errors import PupilError
 from napari_pupil.geometry import dice
-from napari_pupil.storage.location import is_analysis
+from napari_pupil.storage.location import absolute_path, is_analysis
 from napari_pupil.training.datasets.corrected import corrected_frames
 from napari_pupil.training.datasets.frame import LabelledFrame
 from napari_pupil.training.datasets.json_labels import coco_frames, supervisely_frames
@@ -29,7 +28,7 @@ def find_labelled(*roots: Path, label_values: LabelValues | None = None) -> list
     for root in roots:
         if not root.exists():
             raise PupilError(f"{root}: no such file or folder")
-        found = list(_frames_under(Path(os.path.abspath(root)), label_values))
+        found = list(_frames_under(absolute_path(root), label_values))
         if not found:
             raise PupilError(
                 f"{root}: no labelled frames here; give .pupil files with corrected or checked "
