@@ -1,6 +1,10 @@
 """What users are told: errors, progress, and the wording of messages."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 Progress = Callable[[int, int], object]
 """Is called with how much is done and how much there is. It may raise to cancel."""
@@ -19,6 +23,12 @@ def error_message(problem: BaseException | str) -> str:
     if isinstance(problem, OSError) and problem.filename:
         problem = f"{problem.filename}: {problem.strerror}"
     return " ".join(str(problem).splitlines())
+
+
+def first_fault(error: "ValidationError") -> str:
+    """Name the first value that pydantic refused, and say why."""
+    fault = error.errors()[0]
+    return ": ".join([*map(str, fault["loc"]), fault["msg"].removeprefix("Value error, ")])
 
 
 def count_of(number: int, singular: str, plural: str = "") -> str:

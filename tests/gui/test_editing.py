@@ -108,7 +108,7 @@ def test_annotating_needs_no_analysis_and_the_table_is_editable(open_in_viewer, 
     panel = user.controls.annotate
     user.tab("Annotate")
     user.keys("G", "Shift+Right", "H", "Shift+U")
-    user.double_click(user.on_cell(panel.table, 0, 7))
+    user.double_click(user.on_cell(panel.table, 0, 6))
     user.keys("G", "H", "Return")
     panel.kind.setCurrentText("landmark")
     user.keys("Shift+Right", "G")

@@ -182,6 +182,8 @@ def test_results_are_read_tuned_and_saved_from_the_study_tab(new_user, files, tm
     assert window.groups.table.rows.cells[0][1:3] == ["Pupil at the start (mm)", "drug"]
     choose(window.by, "surgeon")
     assert window.groups.table.rows.cells[0][2] == "Q"
+    offered = [action.text() for action in window.adjust_for.menu().actions()]
+    assert ("group" in offered, "surgeon" in offered) == (True, False)
     window.adjust_for.menu().actions()[0].trigger()
     assert set(window.results.group_differences["adjusted_for"]) == {"", "start_mm"}
     choose(window.patient, "group")

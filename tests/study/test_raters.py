@@ -41,11 +41,11 @@ def test_a_recording_with_open_verdicts_is_not_reviewed_and_is_no_truth(analysis
     analysis.accept(0, rater="A")
     annotations.set_reviewed(analysis, "A")
     results = report(analysis.path.parent)
-    assert "0 are reviewed" in account(results.cohort)
+    assert "Reviewed: 0 of" in account(results.cohort)
     assert results.review["need_of_review"].item() > 0
     assert results.detector_scores.empty
     analysis.reject(1, rater="A")
-    assert "1 are reviewed" in account(report(analysis.path.parent).cohort)
+    assert "Reviewed: 1 of" in account(report(analysis.path.parent).cohort)
     row = scores(analysis).iloc[0]
     assert (row["truth_made"], row["precision"]) == ("by accepting detections", 0.5)
 

@@ -9,7 +9,7 @@ from typing import Any
 from magicgui.widgets import Container, FloatSpinBox, LineEdit, SpinBox, create_widget
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QApplication,
@@ -23,7 +23,7 @@ from qtpy.QtWidgets import (
 
 from napari_pupil.analysis.edits.raters import clean_name
 from napari_pupil.errors import PupilError
-from napari_pupil.gui.widgets import combo_box, follow_theme, label, let_wheel_scroll, row
+from napari_pupil.gui.widgets import combo_box, follow_theme, guard_inputs, label, row
 from napari_pupil.gui.workers import CancelledError
 from napari_pupil.presets import PRESETS
 from napari_pupil.storage.names import find_name
@@ -52,7 +52,13 @@ class Question(QDialog):
         for widget in (label(text), *content, *buttons):
             layout.addWidget(widget)
         self.buttons[0].setDefault(len(actions) == 1)
-        let_wheel_scroll(self)
+        guard_inputs(self)
+
+    def event(self, event: QEvent) -> bool:
+        """Grow when more is unfolded. Qt's own least height does not allow for wrapped text."""
+        if event.type() == QEvent.Type.LayoutRequest:
+            self.resize(self.width(), max(self.height(), self.heightForWidth(self.width())))
+        return bool(super().event(event))
 
     def ask(self) -> str:
         """Wait for the user, and return the action that was pressed."""
@@ -88,6 +94,7 @@ def ask_number(title: str, question: str, value: float, action: str, step: float
     kind: Any = SpinBox if step == 1 else FloatSpinBox
     box = kind(name="number", value=value, min=step, max=100_000, step=step)
     form = Container(widgets=[box], labels=False)
+    box.native.selectAll()  # So that typing replaces the value.
     return float(ask_form(title, question, action, form)["number"])
 
 
@@ -138,7 +145,7 @@ def build_form(
     form = Container(widgets=[*first, *own])
     form.margins = (0, 0, 0, 0)
     form.native.layout().setSpacing(2)
-    let_wheel_scroll(form.native)
+    guard_inputs(form.native)
     return form
 
 

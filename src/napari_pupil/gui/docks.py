@@ -25,7 +25,7 @@ from napari_pupil.gui.plot.panel import PlotPanel
 from napari_pupil.gui.plugin import Plugin, plugin_of
 from napari_pupil.gui.review import ReviewQueue
 from napari_pupil.gui.session import Session
-from napari_pupil.gui.widgets import label, let_wheel_scroll, row
+from napari_pupil.gui.widgets import guard_inputs, label, row
 
 _PLOT_SHARE_OF_HEIGHT = 0.38
 _TABS = ("analyse", "correct", "annotate", "score", "reflex", "study")
@@ -127,7 +127,7 @@ class Dock(QWidget):
         # napari's Plugins menu and its Python API name a dock differently, so each can make one.
         earlier = self.plugin.docks.get(type(self))
         self.panel: Any = self._make_panel(self.plugin) if earlier is None else earlier.panel
-        let_wheel_scroll(self.panel)
+        guard_inputs(self.panel)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(self.panel)

@@ -72,8 +72,8 @@ def ask_differences(
     ]
     left, right = (describe_file(each.path) for each in (comparison.here, comparison.there))
     text = (
-        "Click the version to keep in each row. The file on the right is not changed.\n\n"
-        f"Left: {left}\nRight: {right}"
+        "Two copies of this analysis differ. Click the version to keep in each row. The file on "
+        f"the right is not changed.\n\nLeft: {left}\nRight: {right}"
     )
     question = Question("Differences", text, ["Keep what is ticked"], table, row(*buttons))
     question.buttons[0].setEnabled(table.is_complete())

@@ -12,8 +12,10 @@ from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QComboBox,
+    QDoubleSpinBox,
     QHBoxLayout,
     QLabel,
+    QLineEdit,
     QPushButton,
     QSizePolicy,
     QTabBar,
@@ -137,22 +139,27 @@ def follow_theme(dialog: QWidget) -> None:
         dialog.setStyleSheet(get_stylesheet(viewer.theme) if viewer else get_current_stylesheet())
 
 
-class _WheelFilter(QObject):
-    def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
-        if event.type() != QEvent.Type.Wheel:
-            return False
-        event.ignore()  # Qt then offers it to the scroll area around the control.
-        return True
+class _InputGuard(QObject):
+    def eventFilter(self, control: QObject, event: Any) -> bool:
+        if event.type() == QEvent.Type.Wheel:
+            event.ignore()  # Qt then offers it to the scroll area around the control.
+            return True
+        is_key = event.type() == QEvent.Type.KeyPress and isinstance(control, QDoubleSpinBox)
+        if is_key and event.text() in (".", ","):
+            # Qt would drop the mark that is not the system's own, and so read 0,05 as 5.
+            control.findChild(QLineEdit).insert(control.locale().decimalPoint())
+            return True
+        return False
 
 
 # Not a child of each control: Python forgets the children of widgets that Qt made itself.
-_WHEEL_FILTER = _WheelFilter()
+_INPUT_GUARD = _InputGuard()
 
 
-def let_wheel_scroll(root: QWidget) -> None:
-    """Stop the mouse wheel from changing any combo box, spin box or tab bar in `root`."""
+def guard_inputs(root: QWidget) -> None:
+    """Stop the wheel from changing the controls in `root`, and accept either decimal mark."""
     for control in (root, *root.findChildren(QWidget)):
         if isinstance(control, QComboBox | QAbstractSpinBox | QTabBar):
-            control.installEventFilter(_WHEEL_FILTER)
+            control.installEventFilter(_INPUT_GUARD)
             if control.focusPolicy() == Qt.FocusPolicy.WheelFocus:
                 control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)

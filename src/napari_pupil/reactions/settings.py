@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import PupilError, first_fault
 from napari_pupil.reactions.corrected import detect_corrected
 from napari_pupil.reactions.detectors import DETECTORS, SHARED_SETTINGS, Detector, find_detector
 from napari_pupil.reactions.detectors.extrema import ExtremaSettings
@@ -86,9 +86,7 @@ def _validate(model: type[BaseModel], values: Mapping[str, Any]) -> Any:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        fault = error.errors()[0]
-        name = "".join(f"{part}: " for part in fault["loc"])
-        raise PupilError(f"detector settings: {name}{fault['msg']}") from None
+        raise PupilError(f"detector settings: {first_fault(error)}") from None
 
 
 def _detectors_with(names: Collection[str]) -> list[Detector]:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import pandas as pd
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import PupilError, first_fault
 
 SIDES = ("right", "left", "both", "unknown")
 Source = Literal["brightness", "picture", "imported", "protocol", "hand", "none"]
@@ -107,7 +107,7 @@ class Protocol(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
     @model_validator(mode="after")
     def _filters_are_possible(self) -> "Protocol":
         if any(density > 10 for density in filter(None, _numbers(self.filter))):
-            raise ValueError("a filter is given in log units, such as 0.3")
+            raise ValueError("filter: give it in log units, such as 0.3")
         return self
 
     @classmethod
@@ -122,9 +122,8 @@ class Protocol(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            fault = error.errors()[0]
             raise PupilError(
-                f"protocol: {next(iter(fault['loc']), 'filter')}: {fault['msg']}; write it like "
+                f"protocol: {first_fault(error)}; write it like "
                 "first=2,on=3,off=1,count=8,eye=right-left"
             ) from None
 

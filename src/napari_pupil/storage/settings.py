@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from napari_pupil.errors import PupilError
+from napari_pupil.errors import PupilError, first_fault
 from napari_pupil.geometry import Region
 from napari_pupil.reactions import DetectorSettings
 from napari_pupil.video.multi_file import Pairing
@@ -148,8 +148,7 @@ class Settings(BaseModel, frozen=True, allow_inf_nan=False):
         try:
             settings = cls.model_validate(values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            raise PupilError(f"{fault['loc'][0]}: {fault['msg']}") from None
+            raise PupilError(first_fault(error)) from None
         return {name: getattr(settings, name) for name in values}
 
     @classmethod

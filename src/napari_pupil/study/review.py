@@ -102,8 +102,8 @@ def account(cohort: Cohort) -> str:
     reviewed = sum(map(is_reviewed, included))
     patients = count_of(len({member.patient for member in included}), "patient")
     return (
-        f"Of {count_of(len(members), 'recording')}, {finished:,} are analysed. The results rest on "
-        f"{len(included):,}, from {patients}, of which {reviewed:,} are reviewed."
+        f"Analysed: {finished:,} of {count_of(len(members), 'recording')}. The results rest on "
+        f"{len(included):,}, from {patients}. Reviewed: {reviewed:,} of those {len(included):,}."
         + (f" Left out: {left_out}." if left_out else "")
         + (f" {_who_is_a_patient(included)}" if included else "")
     )

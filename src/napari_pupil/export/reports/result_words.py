@@ -74,15 +74,15 @@ def readable_differences(results: StudyResults, section: Section) -> pd.DataFram
                 "endpoint": heading(row["endpoint"]),
                 "group": row["group"],
                 "mean": _mean_with_count(row["mean"], row["patients"], style),
-                "reference group": row["reference"],
-                "reference mean": _mean_with_count(
+                "reference": row["reference"],
+                "its mean": _mean_with_count(
                     row["reference_mean"], row["reference_patients"], style
                 ),
                 "difference (95 % interval)": difference,
                 "p": _p_value(row["p"]),
+                "note": row["note"],
                 "adjusted for": row["adjusted_for"],
                 "rate ratio (95 % interval)": _rate_ratio(row),
-                "note": row["note"],
             }
         )
     return pd.DataFrame(rows)

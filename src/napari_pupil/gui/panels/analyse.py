@@ -26,7 +26,7 @@ from napari_pupil.reactions import Reaction
 
 _PUPIL_TIP = "Its diameter before and after, or the change in percent if there is no scale"
 UPDATE_EFFECT = (
-    "Measuring again finds more weak reactions, and changes the numbers. Corrections, annotations "
+    "Measuring again with the present method changes the numbers. Corrections, annotations "
     "and verdicts are kept."
 )
 

@@ -34,8 +34,8 @@ from napari_pupil.gui.widgets import (
     STRENGTH,
     combo_box,
     describe_mark,
+    guard_inputs,
     label,
-    let_wheel_scroll,
     row,
     set_items,
     tooltip,
@@ -87,10 +87,10 @@ class AnnotatePanel(Panel):
             *time_columns(self.session),
             Column("Mark", _direction, field="direction", choices=("", *DIRECTIONS)),
             Column("Strength", lambda m: m.strength, _rank, "strength", _STRENGTHS, STRENGTH),
+            Column("?", lambda m: "yes" * m.unclear, None, "unclear", ("", "yes"), "Unclear"),
             rater,
-            Column("Unclear", lambda m: "yes" * m.unclear, field="unclear", choices=("", "yes")),
-            name,
             note,
+            name,
         ]
         self.filter = QLineEdit(clearButtonEnabled=True, focusPolicy=Qt.FocusPolicy.ClickFocus)
         self.filter.setPlaceholderText("Filter, such as: weak")
@@ -271,7 +271,7 @@ class ImportDialog:
     def _add_label(self, text: str, meaning: str | None) -> None:
         self._boxes[text] = box = combo_box(dict.fromkeys([meaning or _UNMAPPED, *MEANINGS]))
         box.setObjectName(text)
-        let_wheel_scroll(box)
+        guard_inputs(box)
         box.textActivated.connect(partial(self._on_meaning, text))
         name = label(text)
         name.setMinimumWidth(190)

@@ -46,6 +46,7 @@ _ANNOTATIONS = {
 _USUAL_IN_TAB = {"annotate": "Annotations, as CSV", "study": _STUDY}
 # A figure of the selection shows this much time on either side.
 _MARGIN_S = 10
+_USUAL_TRIAL = "With both at 0, the range is chosen for you."
 
 
 class _Exceptions(BaseModel):
@@ -61,14 +62,14 @@ class _Exceptions(BaseModel):
 class _FigureChoices(BaseModel):
     """The form for `FigureOptions`. The last three are for light reflexes only."""
 
-    from_s: float = Field(0, title="From (s)", description="With both at 0, all is shown.")
-    to_s: float = Field(0, title="To (s)", description="With both at 0, all is shown.")
+    from_s: float = Field(0, title="From (s)")
+    to_s: float = Field(0, title="To (s)")
     curves: str = Field("", title="Curves")
     pictured: int = Field(0, ge=0, le=MAX_PICTURED, title="Reactions with pictures")
     phases: bool = Field(True, title="Phases and landmarks")
     column: bool = Field(False, title="One column wide (85 mm), not two")
-    trial_from_s: float = Field(0, title="Trials from (s)")
-    trial_to_s: float = Field(0, title="Trials to (s)")
+    trial_from_s: float = Field(0, title="Trials from (s)", description=_USUAL_TRIAL)
+    trial_to_s: float = Field(0, title="Trials to (s)", description=_USUAL_TRIAL)
     percent: bool = Field(False, title="Trials in percent of the baseline")
 
     def options(self) -> FigureOptions:
@@ -83,6 +84,7 @@ def _figure_form(session: Session, results: Analysis) -> Container:
     names = list(_FigureChoices.model_fields)[: None if results.exam.reflexes else -3]
     curves = {"": "The usual ones"} | {name: name for name in results.exam.plots()}
     form = build_form(_FigureChoices, names, {"curves": curves})
+    form["from_s"].value, form["to_s"].value = results.times[[0, -1]]
     if (chosen := session.selection) is not None:
         start_s, end_s = results.times[[chosen.start_frame, chosen.end_frame]].round()
         form["from_s"].value, form["to_s"].value = max(start_s - _MARGIN_S, 0), end_s + _MARGIN_S

@@ -39,7 +39,7 @@ from napari_pupil.study.results import StudyResults
 from napari_pupil.study.review import account
 from napari_pupil.study.section import START
 
-_FIGURE_DPI = 200
+_FIGURE_DPI, _WIDEST_COLUMN_PX = 200, 420
 _NO_GROUPS = "To compare groups, fill in the sheet's column group, and press Analyse folder."
 _NUMBERS = ("numbers: automatic", "numbers are groups", "numbers are a quantity")
 _NO_MARKS = "To score the detector, annotate some of the recordings first."
@@ -60,6 +60,8 @@ def _fill(table: StretchTable, frame: pd.DataFrame) -> None:
     ]
     table.rows.fill(range(len(frame)), [number_column("", lambda n: n + 1, str), *columns])
     table.resizeColumnsToContents()
+    for number in range(table.rows.columnCount()):  # A longer text is whole in its tooltip.
+        table.setColumnWidth(number, min(table.columnWidth(number), _WIDEST_COLUMN_PX))
 
 
 class _Picture(QLabel):
@@ -197,6 +199,8 @@ class ResultsWindow(Panel):
         set_items(self.patient, ["", *names], self.patient.currentText())
         names = [name for name in names if name != "study_id"]
         set_items(self.by, names if "group" in usual else ["", *names], self.by.currentText())
+        by, kind = self.by.currentText(), self.numbers.currentIndex()
+        names = [name for name in names if name != by]
         if any(section.covariates(START) for section in sections):
             names.insert(0, START)
         menu = self.adjust_for.menu()
@@ -209,7 +213,6 @@ class ResultsWindow(Panel):
                 action.setCheckable(True)
                 action.setChecked(name in ticked)
         self.adjust_for.setText(", ".join(ticked) or "nothing")
-        by, kind = self.by.currentText(), self.numbers.currentIndex()
         as_groups, as_quantity = ([by] if by and kind == place else [] for place in (1, 2))
         return ColumnChoices(by or None, ticked, self.patient.currentText(), as_groups, as_quantity)
 

@@ -10,7 +10,7 @@ from qtpy.QtCore import QAbstractTableModel, QModelIndex, QSize, Qt, QTimer
 from qtpy.QtWidgets import QAbstractItemView, QComboBox, QStyledItemDelegate, QTableView, QWidget
 
 from napari_pupil.gui.session import Session, Stretch
-from napari_pupil.gui.widgets import format_time, let_wheel_scroll, tooltip
+from napari_pupil.gui.widgets import format_time, guard_inputs, tooltip
 
 _Role = Qt.ItemDataRole
 
@@ -130,7 +130,7 @@ class _Editors(QStyledItemDelegate):
             return super().createEditor(parent, option, index)
         box = QComboBox(parent)
         box.addItems(choices)
-        let_wheel_scroll(box)
+        guard_inputs(box)
         box.activated.connect(lambda: (self.commitData.emit(box), self.closeEditor.emit(box)))
         return box
 
