@@ -35,11 +35,11 @@ def shoot(user, name):
     grab(user).save(IMAGES / f"{name}.png", optimize=True)
 
 
-def pull_pupil(user, share):
-    """Drag the right end of the pupil's outline, by a share of its radius."""
-    pupil = user.analysis.eyes.discs(user.session.frame).pupil
-    x, y = pupil.box[2], pupil.ellipse.y
-    user.drag(user.on_picture(x, y), user.on_picture(x + share * pupil.ellipse.major / 2, y))
+def pull(user, name, share):
+    """Drag the right end of the pupil's or the limbus's outline, by a share of its radius."""
+    disc = getattr(user.analysis.eyes.discs(user.session.frame), name)
+    x, y = disc.box[2], disc.ellipse.y
+    user.drag(user.on_picture(x, y), user.on_picture(x + share * disc.ellipse.major / 2, y))
 
 
 def spoil(analysis, frames):
@@ -73,6 +73,14 @@ def operation(user, folder):
         film.append((grab(user, 0.05), 700))
     film[1][0].save(IMAGES / "sample.png", optimize=True)
 
+    user.tab("Correct")
+    user.press("Show all")
+    wait(1)
+    pull(user, "limbus", 0.1)
+    user.press("Apply to the whole")
+    shoot(user, "keyframe")
+    user.keys("Ctrl+Z", "Ctrl+Z")
+
     user.session.open(None)
     with analyze(analysis.path) as analysis:
         spoil(analysis, range(330, 375))
@@ -81,7 +89,7 @@ def operation(user, folder):
     user.keys("Q", "Shift+E")
     user.go_to(user.session.selection.start_frame)
     film.append((grab(user), 1500))
-    pull_pupil(user, 0.25)
+    pull(user, "pupil", 0.25)
     film.append((grab(user, 0.5), 1200))
     user.press("Carry on")
     wait_until(lambda: not user.plugin.carrier.worker.running)

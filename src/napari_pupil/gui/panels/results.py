@@ -48,6 +48,7 @@ _NO_MARKS = "To score the detector, annotate some of the recordings first."
 def _frame_table(session: Session) -> StretchTable:
     table = StretchTable(session, lambda _: None)
     table.current = lambda: None
+    table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
     return table
 
 
