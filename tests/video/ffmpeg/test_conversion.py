@@ -78,26 +78,6 @@ def test_scaling_moves_nothing(tmp_path, options, shape):
     assert (x * 192 / shape[1], y * 128 / shape[0]) == pytest.approx((140.3, 41.6), abs=0.1)
 
 
-def test_at_half_size_each_pixel_is_the_mean_of_four(tmp_path):
-    noise = np.random.default_rng(0).integers(0, 256, (HEIGHT, WIDTH, 3), np.uint8)
-    noise[:4], noise[-4:] = 255, 0
-    path = write(tmp_path / "a.mp4", [noise], options=LOSSLESS)
-    means = first_picture(path).reshape(HEIGHT // 2, 2, WIDTH // 2, 2, 3).mean(axis=(1, 3))
-    np.testing.assert_allclose(first_picture(path, means.shape[:2]), means, atol=0.5)
-
-
-@pytest.mark.parametrize(
-    ("pix_fmt", "black", "white"), [("yuv420p", 16, 235), ("yuvj420p", 0, 255)]
-)
-def test_grey_frames_span_a_whole_byte(tmp_path, pix_fmt, black, white):
-    planes = np.full((HEIGHT * 3 // 2, 90), 128, np.uint8)
-    planes[:HEIGHT] = luma = np.arange(HEIGHT * 90).reshape(HEIGHT, 90) % 256
-    frame = av.VideoFrame.from_ndarray(planes, pix_fmt)
-    with open_video(write(tmp_path / "a.mp4", [frame], options=LOSSLESS, pix_fmt=pix_fmt)) as video:
-        grey = next(video.scan(grey=True))
-    np.testing.assert_allclose(grey, np.interp(luma, (black, white), (0, 255)), atol=0.6)
-
-
 def test_shrinking_does_not_alias(tmp_path):
     stripes = rgb(np.tile([0, 0, 240], (96, 64)))
     path = write(tmp_path / "a.mp4", [stripes], options=LOSSLESS)

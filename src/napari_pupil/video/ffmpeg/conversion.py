@@ -6,7 +6,7 @@ from functools import partial
 import av
 import numpy as np
 from av.sidedata.sidedata import Type
-from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
+from av.video.reformatter import Colorspace, Interpolation, VideoReformatter
 from numpy.typing import NDArray
 
 from napari_pupil.video.ffmpeg.hdr import ToneMapper, needs_tone_mapping
@@ -80,7 +80,7 @@ class Converter:
         """Scale a frame to RGB of 8 or 16 bits, without turning it."""
         if frame.interlaced_frame and not frame.format.has_palette:
             frame = _top_field(frame)
-        matrix, is_halved = None, False
+        matrix = None
         if self._tone_mapped:
             format = "gbrp16le"
             matrix = Colorspace.BT2020 if frame.colorspace == _UNSPECIFIED_MATRIX else None
@@ -89,42 +89,21 @@ class Converter:
         else:
             # FFmpeg writes separate planes three times as fast as packed pixels. At full size it
             # does so in blocks of 16 columns, and may leave an incomplete last block unwritten.
-            full_shape, is_whole_blocks = (frame.height, frame.width), frame.width % 16 == 0
-            is_quick = is_whole_blocks and frame.format.name == "yuv420p"
-            if is_halved := is_quick and (2 * shape[0], 2 * shape[1]) == full_shape:
-                shape = full_shape
-            is_planar = shape[0] < frame.height or (is_whole_blocks and shape == full_shape)
-            format = "gbrp" if is_planar else "rgb24"
+            is_whole_blocks = shape == (frame.height, frame.width) and frame.width % 16 == 0
+            format = "gbrp" if shape[0] < frame.height or is_whole_blocks else "rgb24"
         scaled = scaler.reformat(
             frame, *shape[::-1], format, src_colorspace=matrix, interpolation=_FILTER, threads=1
         )
         if not scaled.format.is_planar:
             return scaled.to_ndarray()
         green, blue, red = (plane[:, : shape[1]] for plane in _plane_arrays(scaled))
-        return np.moveaxis((_halve if is_halved else np.stack)([red, green, blue]), 0, -1)
-
-
-def _halve(planes: list[NDArray]) -> NDArray:
-    """Stack planes of bytes, averaging each 2 x 2 pixels. FFmpeg's scaler takes twice as long."""
-    halved = np.empty((len(planes), *np.floor_divide(planes[0].shape, 2)), np.uint8)
-    for plane, out in zip(planes, halved, strict=True):
-        pairs = np.add(plane[::2], plane[1::2], dtype=np.uint16).view(np.uint32)
-        # Each number holds two columns' sums, and this adds the lower to the upper 16 bits.
-        pairs *= 0x10001
-        pairs += 2 << 16
-        np.right_shift(pairs, 18, out=out, casting="unsafe")
-    return halved
+        return np.moveaxis(np.stack([red, green, blue]), 0, -1)
 
 
 def _luma(scaler: VideoReformatter, frame: av.VideoFrame, shape: Shape) -> NDArray:
     """Scale a YUV frame's brightness, and stretch it to the full range of a byte."""
     if frame.interlaced_frame:
         frame = _top_field(frame)
-    is_unscaled = shape == (frame.height, frame.width)
-    if is_unscaled and frame.format.name == "yuv420p" and frame.color_range != ColorRange.JPEG:
-        # FFmpeg would pass the plane through its scaler, which takes three times as long.
-        above_black = _plane_arrays(frame)[0][:, : frame.width].clip(16, 235) - 16
-        return ((above_black * np.uint16(298) + 128) >> 8).astype(np.uint8)
     return scaler.reformat(
         frame, *shape[::-1], "gray", interpolation=_FILTER, dst_color_range="JPEG", threads=1
     ).to_ndarray()
