@@ -58,7 +58,8 @@ class AnalysisFile:
 
     def __init__(self, copies: Copies, link: VideoLink, new: Contents | None = None) -> None:
         self.copies, self.history, self._link = copies, History(), link
-        # These count the changes, and those among them that affect the measurements.
+        # These count the changes: all, those that affect the measurements, and those that affect
+        # the model's own track as well.
         self.version = self.tracks_version = self.uncorrected_version = 0
         self._snapshot_state: str | None = None
         self._eyes: Eyes | None = None
