@@ -27,7 +27,7 @@ from napari_pupil.gui.review import ReviewQueue
 from napari_pupil.gui.session import Session
 from napari_pupil.gui.widgets import guard_inputs, label, row
 
-_PLOT_SHARE_OF_HEIGHT = 0.38
+_PLOT_SHARE_OF_HEIGHT = 0.37
 _TABS = ("analyse", "correct", "annotate", "score", "reflex", "study")
 # These are shown only if the open exam asks for them.
 _EXAM_TABS = ("score", "reflex")
