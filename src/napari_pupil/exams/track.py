@@ -210,8 +210,8 @@ class Track:
     @cached_property
     def detection(self) -> Detection:
         """Everything that the detector finds, whatever people's verdicts are."""
-        models = None if self.uncorrected is self else self.uncorrected.detection
-        found = detect(self.trace, self._sources.settings.detector, self._exam_name, models)
+        uncorrected = None if self.uncorrected is self else self.uncorrected.detection
+        found = detect(self.trace, self._sources.settings.detector, self._exam_name, uncorrected)
         reactions = [replace(reaction, eye_index=self.eye_index) for reaction in found.reactions]
         return replace(found, reactions=reactions)
 

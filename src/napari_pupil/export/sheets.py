@@ -147,13 +147,13 @@ def draw_frames(cohort: Cohort, count: int, seed: int, path: Path) -> int:
             f"{path}: this study already has a sample. A sample is drawn once, so that it "
             "cannot be chosen by its result."
         )
-    finished = {m.summary.fingerprint: m for m in cohort.members if m.summary and not m.exclusion}
-    if not finished:
-        raise PupilError(f"{path.parent}: no recording here has a finished analysis")
+    included = {m.summary.fingerprint: m for m in cohort.members if m.summary and not m.exclusion}
+    if not included:
+        raise PupilError(f"{path.parent}: no recording here is both analysed and included")
     rng, rows = np.random.default_rng(seed), []
-    order = rng.permutation(sorted(finished)).tolist()
+    order = rng.permutation(sorted(included)).tolist()
     for place, fingerprint in enumerate(order[:count]):
-        member, share = finished[fingerprint], len(range(place, count, len(order)))
+        member, share = included[fingerprint], len(range(place, count, len(order)))
         tables = [track.frame_table for track in member.open().exam.tracks]
         open_eyes = np.argwhere(
             [

@@ -16,6 +16,7 @@ from napari_pupil.storage.names import folded
 BLANKS = frozenset({"", "nan", "na", "n/a", "#n/a", "none", "null", "-"})
 FORMULA = re.compile(r"^(?='*\s*[-=+@])")
 """Where an apostrophe must go, to keep a spreadsheet from running text as a formula."""
+# Such an apostrophe, which is taken off again when the table is read.
 _FORMULA_GUARD = re.compile(r"^'(?='*\s*[-=+@])")
 
 FLAGS = dict.fromkeys(("true", "1", "1.0", "yes", "y", "x", "wahr", "ja", "vrai", "oui"), 1.0)

@@ -55,7 +55,7 @@ class Question(QDialog):
         guard_inputs(self)
 
     def event(self, event: QEvent) -> bool:
-        """Grow when more is unfolded. Qt's own least height does not allow for wrapped text."""
+        """Grow when more controls are shown. Qt's minimum height ignores wrapped text."""
         if event.type() == QEvent.Type.LayoutRequest:
             self.resize(self.width(), max(self.height(), self.heightForWidth(self.width())))
         return bool(super().event(event))

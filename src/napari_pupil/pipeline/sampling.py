@@ -51,6 +51,7 @@ class FrameSampler:
         """Yield frames, each of which is decoded while the one before it is being looked at."""
         with ThreadPoolExecutor(1) as pool:
             reads = (pool.submit(self._read, index) for index in indices)
+            # Taking them in pairs starts the next read before this one is yielded.
             for read, _ in pairwise(chain(reads, [None])):
                 assert read is not None
                 yield read.result()

@@ -148,6 +148,7 @@ def _rescaled(found: Detection, searched: Trace, trace: Trace) -> Detection:
 
     def factor(change: Reaction | SlowChange) -> float:
         first, last = np.searchsorted(trace.frames, [change.start_frame, change.end_frame])
+        # On so few values, this is several times as fast as NumPy's median.
         return float(statistics.median(of_size[first : last + 1].tolist()))
 
     of_size = factors(trace.sizes, searched.sizes)

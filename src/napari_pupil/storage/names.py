@@ -22,7 +22,7 @@ def find_name(wanted: str, known: Iterable[str]) -> str | None:
 
 
 class Spellings:
-    """Gives all the spellings of a name, in any case or spacing, as the one that it saw first."""
+    """Maps each spelling of a name, in any letter case or spacing, to the first one seen."""
 
     def __init__(self, known: Sequence[str] = ()) -> None:
         self._first = {folded(name): name for name in reversed(known)}

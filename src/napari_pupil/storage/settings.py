@@ -55,7 +55,7 @@ class Scale(BaseModel, frozen=True, allow_inf_nan=False):
 
     @property
     def unit(self) -> str:
-        """What sizes are called that rest on it."""
+        """The unit to show with sizes, which says if the limbus diameter was only assumed."""
         return "mm, limbus assumed" if self.source == "assumed limbus" else "mm"
 
     def __str__(self) -> str:
